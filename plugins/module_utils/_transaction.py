@@ -61,7 +61,7 @@ def apply(run: str, wave: int, steps: list[Step]) -> dict[str, Any]:
             entry["state"] = "done"
             journal.save()
     except _FAILURES as error:
-        return {"changed": changed, "error": explain(error), "step": step["summary"]}
+        return {"changed": changed, "error": explain(error)}
     return {"changed": changed}
 
 

@@ -13,8 +13,8 @@ _HEALTHY_SECONDS = 60
 _STEADY_SECONDS = 2
 
 
-def _main_pid(unit: str) -> str:
-    return run(["systemctl", "show", "--value", "-p", "MainPID", unit]).out.strip()
+def _property(unit: str, name: str) -> str:
+    return run(["systemctl", "show", "--value", "-p", name, unit]).out.strip()
 
 
 def _healthy(port: int) -> bool:
@@ -30,11 +30,11 @@ def _healthy(port: int) -> bool:
 
 def restart(args: Args) -> Change | None:
     unit, port = args["unit"], args.get("health_port")
-    invocation = run(["systemctl", "show", "--value", "-p", "InvocationID", unit]).out.strip()
+    invocation = _property(unit, "InvocationID")
     if invocation and invocation == args.get("unless_invocation"):
         # It has not started since before the repair, so it never read the files that are now back.
         return None
-    was_running = _main_pid(unit) not in ("", "0")
+    was_running = _property(unit, "MainPID") not in ("", "0")
     # A health port that did not answer before says nothing about the restart.
     watch_port = args.get("was_healthy", bool(port) and _healthy(int(port or 0)))
 
@@ -42,10 +42,10 @@ def restart(args: Args) -> Change | None:
         must(["systemctl", "daemon-reload"])
         run(["systemctl", "reset-failed", unit])
         must(["systemctl", "restart", unit], _START_SECONDS)
-        pid, since = _main_pid(unit), time.monotonic()
+        pid, since = _property(unit, "MainPID"), time.monotonic()
 
         def died() -> bool:
-            return pid == "0" or _main_pid(unit) != pid
+            return pid == "0" or _property(unit, "MainPID") != pid
 
         def settled() -> bool:
             return died() or (

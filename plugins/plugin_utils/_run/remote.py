@@ -85,8 +85,7 @@ class Remote:
         options = [word for flag, value in given.items() if value for word in (flag, str(value))]
         # ssh_args may name the known hosts. A shared connection would outlive the proxy that opened it.
         shared = f"-o ControlPath=none {self._connection.get_option('ssh_args') or ''} {setting('ssh_common_args')}"
-        login = setting("user") or self._connection.get_option("remote_user")
-        address = setting("host") or "bastion"
+        login, address = given["-l"], setting("host") or "bastion"
         self._bastion = [*options, *shlex.split(shared), "--", address]
         self._bastion_target = [*["-p", given["-p"]] * bool(given["-p"]), f"{login}@{address}" if login else address]
         return "-o " + shlex.quote("ProxyCommand=ssh -W '[%h]:%p' " + shlex.join(self._bastion).replace("%", "%%"))
