@@ -35,11 +35,12 @@ CONFIG_KEYS = FLAGS | frozenset(
     )
 )
 _VARIABLES = re.compile(
-    r"(K3S|RKE2)_(RESOLV_CONF|CONFIG_FILE|DATA_DIR|NODE_NAME)|IPTABLES_MODE|EnvironmentFile|UnsetEnvironment|"
+    r"(K3S|RKE2)_(RESOLV_CONF|CONFIG_FILE|DATA_DIR|NODE_NAME)|IPTABLES_MODE|EnvironmentFile|"
     r"Type|Restart|KillMode|After|Before|Wants|WantedBy|Requires|PartOf|RemainAfterExit"
 )
 # Base64 ends in "=" too, so only names that look like names are shown.
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*_[A-Z0-9_]*|[A-Z]{1,12}|(?:[A-Z][a-z]{2,}){1,4}")
+_UNSETS_NAMES = re.compile(r"\s*UnsetEnvironment\s*=\s*(?:[A-Za-z_]\w{0,39}(?:\s+|$))*", re.A)
 _SECRET_NAME = re.compile(r"token|secret|pass|key|credential|datastore|^t$", re.I)
 _LIST_NAME = re.compile(r"ARGS|OPT(ION)?S|FLAGS|KUBE")
 _FLAG = re.compile(r"(--?)([a-z][a-z0-9_-]*)(=?)(.*)", re.S)
@@ -156,6 +157,9 @@ def mask_unit(text: str) -> str:
     for line in _lines(text):
         if line.lstrip().startswith(("#", ";")):
             masked.append(_hide_comment(line))
+            continue
+        if not (in_quotes or words.after_secret) and _UNSETS_NAMES.fullmatch(line):
+            masked.append(line)
             continue
         # "KEY = value" is one assignment, so judge it as one word and put the padding back.
         padded = re.match(r"(\s*)(\w+)([ \t]+)=", line)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from typing import Any
+from typing import Any, Iterator
 
 from .._mask import keep_lines, mask_json, mask_resolv, mask_unit, mask_yaml
 from .reader import Reader
@@ -42,21 +42,28 @@ def paths_after(name: str, text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(pattern, text)))
 
 
-def _read_units(reader: Reader, extra: list[str]) -> str:
-    patterns = [f"{folder}/{unit}.service" for folder in UNIT_DIRS for unit in (*_UNITS, *map(glob.escape, extra))]
-    texts = []
-    for path in reader.glob(*patterns, *(pattern + ".d/*.conf" for pattern in patterns)):
-        unit = re.findall(r"([^/]+)\.service", path)[0]
-        text = reader.record(
-            path, str if re.fullmatch(r"podnet-[\w-]+\.service", os.path.basename(path)) else mask_unit
-        )
+def drop_in_folders(unit: str) -> list[str]:
+    """By falling priority. k3s-agent also takes the drop-ins of k3s-.service, and every service those of service.d."""
+    names = [unit, *(unit[: dash.end()] for dash in reversed(list(re.finditer("-(?=.)", unit))))]
+    own = [f"{folder}/{name}.service.d" for folder in UNIT_DIRS for name in names]
+    return own + [f"{folder}/service.d" for folder in UNIT_DIRS]
+
+
+def _read_unit(reader: Reader, unit: str) -> Iterator[str]:
+    main = reader.glob(*(f"{folder}/{glob.escape(unit)}.service" for folder in UNIT_DIRS))
+    for path in (*main, *reader.glob(*(glob.escape(folder) + "/*.conf" for folder in drop_in_folders(unit)))):
+        text = reader.record(path, str if path in main and re.fullmatch(r"podnet-[\w-]+", unit) else mask_unit)
         for reference in paths_after("EnvironmentFile", text):
             pattern = reference.replace("%N", unit).replace("%p", unit).replace("%n", unit + ".service")
-            texts.append(
-                reader.record_all([pattern], mask_unit) if "*" in pattern else reader.record(pattern, mask_unit)
-            )
-        texts.append(text)
-    return "\n".join(texts)
+            yield reader.record_all([pattern], mask_unit) if "*" in pattern else reader.record(pattern, mask_unit)
+        yield text
+
+
+def _read_units(reader: Reader, extra: list[str]) -> str:
+    patterns = [f"{folder}/{unit}.service" for folder in UNIT_DIRS for unit in (*_UNITS, *map(glob.escape, extra))]
+    paths = reader.glob(*patterns, *(pattern + ".d" for pattern in patterns))
+    units = dict.fromkeys(os.path.basename(path).rpartition(".service")[0] for path in paths)
+    return "\n".join(text for unit in units for text in _read_unit(reader, unit))
 
 
 def collect(reader: Reader, processes: list[dict[str, Any]]) -> dict[str, list[str]]:

@@ -87,7 +87,7 @@ class Installer:
     def service(self) -> Service:
         return Service(self.snapshot, (self.process or {}).get("unit") or "kubelet")
 
-    def config(self, path: str) -> dict[str, Any]:
+    def config(self, path: str) -> Mapping[str, Any]:
         if number := self.snapshot.files.get(path, {}).get("not_utf8"):
             raise Unavailable(f"{path}:{number} is not UTF-8, which stops the next start even in a comment.")
         try:
@@ -127,7 +127,18 @@ class Installer:
         return self.from_files(paths, flag) or Setting(default, unset)
 
     def next_start(self, flag: str) -> Setting:
-        return self.evaluate(self.service.argv, flag)
+        return self.evaluate(self._next_words(flag), flag)
+
+    def _next_words(self, flag: str) -> Sequence[Word]:
+        """A wrapper script is not read. What it gave the running kubelet, it will give the next one."""
+        written = self.service.argv
+        if self.service.starts("kubelet") or flags.occurrences(written, flag):
+            return written
+        if self.process is None:
+            raise Unavailable(f"{written[0].line.source} starts kubelet through a script, and kubelet is not running.")
+        given = process_words(self.process)
+        added = (flags.last(given, name) and not flags.last(written, name) for name in (flag, "config", "config-dir"))
+        return given if any(added) else written
 
     def cancelled(self, flag: str) -> Iterator[tuple[Setting, Line]]:
         """Each value of a flag that is written somewhere but never reaches kubelet, and what cancels it."""
@@ -135,9 +146,10 @@ class Installer:
         if service.start is None or flags.occurrences(service.argv, flag):
             return
         for variable in reversed(service.assignments):
-            winner = service.variables[variable.name]
+            winner = service.variables.get(variable.name, variable)
+            canceller = service.unset.get(variable.name, service.start.line if winner is variable else winner.line)
             for value, word in flags.occurrences(service.words_of(variable), flag)[-1:]:
-                yield Setting(value, word.line), service.start.line if winner is variable else winner.line
+                yield Setting(value, word.line), canceller
 
     def is_stale(self) -> bool:
         """Whether a file changed after the running kubelet read it."""

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from ...module_utils._collect.settings import UNIT_DIRS
 from .._model.service import Service
+from .._model.snapshot import Unavailable
 from .._parse import flags, resolv, yaml_file
 from .._parse.flags import Word
 from .._parse.lines import Line, last_match
@@ -96,6 +97,9 @@ class K3s(Installer):
     @cached_property
     def _words(self) -> list[Word]:
         """Values from files become flags ahead of the real ones."""
+        if not self.service.starts(self.name) and not _role(self.service):
+            source = self.service.argv[0].line.source
+            raise Unavailable(f"{source} starts {self.name} through a script, whose flags are not followed.")
         merged: dict[str, list[Word]] = {}
         for path in self._config_paths:
             text = self.snapshot.text(path) or ""

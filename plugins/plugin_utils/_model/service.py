@@ -6,7 +6,8 @@ import re
 from functools import cached_property
 from typing import Any
 
-from ...module_utils._collect.settings import UNIT_DIRS
+from ...module_utils._collect.settings import UNIT_DIRS, drop_in_folders
+from ...module_utils._mask import MASK
 from .._parse import environment, unit
 from .._parse.environment import Variable
 from .._parse.flags import Word
@@ -25,8 +26,13 @@ class Service:
         self.snapshot = snapshot
         self.name = name
         main = snapshot.paths(*(f"{folder}/{name}.service" for folder in UNIT_DIRS))[:1]
-        drop_ins = in_load_order(snapshot.paths(*(f"{folder}/{name}.service.d/*.conf" for folder in UNIT_DIRS)))
-        self.paths = main + drop_ins if main else []
+        drop_ins = in_load_order(snapshot.paths(*(f"{folder}/*.conf" for folder in drop_in_folders(name))))
+        self.paths = main + list(filter(self._matters, drop_ins)) if main else []
+
+    def _matters(self, path: str) -> bool:
+        """Containers rewrite a drop-in for all services at every reload, which would make this one seem changed."""
+        text = self.snapshot.files[path].get("text")
+        return "/service.d/" not in path or text is None or bool(re.search("Environment|ExecStart", text))
 
     def _text(self, path: str) -> str:
         return self.snapshot.text(path) or ""
@@ -64,7 +70,17 @@ class Service:
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
-        return {variable.name: variable for variable in self.assignments}
+        return {variable.name: variable for variable in self.assignments if variable.name not in self.unset}
+
+    @cached_property
+    def unset(self) -> dict[str, Line]:
+        """The names that UnsetEnvironment= removes, after all assignments and before the command line is expanded."""
+        found = {}
+        for entry in self.entries("UnsetEnvironment"):
+            if MASK in entry.value:
+                raise Unavailable(f"{entry.line.source} is not one line of plain names, and is not followed.")
+            found.update(dict.fromkeys(entry.value.split(), entry.line))
+        return found
 
     def value(self, name: str) -> str:
         return self.variables[name].value if name in self.variables else ""
@@ -101,6 +117,11 @@ class Service:
                 expanded = re.sub(r"\$\{(\w+)\}", lambda name: self.value(name[1]), word)
                 found.append(Word(expanded, line_at(path, self._text(path), self.start.start + offset)))
         return found
+
+    def starts(self, program: str) -> bool:
+        """Whether the command is this program itself, and not a script or a launcher that may add flags."""
+        with_build_suffix = rf"(\S*/)?{program}([-_](arm\w*|amd64|v?\d[\w.+]*))*"
+        return not self.argv or re.fullmatch(with_build_suffix, self.argv[0].text) is not None
 
     def ignored(self, flag: str) -> list[Line]:
         """Lines that seem to give a flag and that systemd does not take, each with the reason."""

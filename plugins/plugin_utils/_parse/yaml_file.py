@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import accumulate
+from types import MappingProxyType
 from typing import Any
 
 import yaml
@@ -21,7 +23,6 @@ def _readable(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-@lru_cache(maxsize=1024)
 def _is_too_deep(text: str) -> bool:
     if sum(map(text.count, "[{-?:")) <= DEPTH_LIMIT:
         return False
@@ -32,7 +33,9 @@ def _is_too_deep(text: str) -> bool:
     return any(depth > DEPTH_LIMIT for depth in accumulate(steps))
 
 
-def load(text: str) -> dict[str, Any]:
+# Many checks ask for the same few files, which are much alike across a fleet.
+@lru_cache(maxsize=1024)
+def load(text: str) -> Mapping[str, Any]:
     """Raises ValueError for what the owning program would reject too."""
     readable = _readable(text)
     try:
@@ -45,7 +48,7 @@ def load(text: str) -> dict[str, Any]:
         raise ValueError(f"it is nested deeper than the limit of {DEPTH_LIMIT} levels")
     if not isinstance(document, dict | None):
         raise ValueError("it is not a mapping")
-    return {str(key): value for key, value in (document or {}).items()}
+    return MappingProxyType({str(key): value for key, value in (document or {}).items()})
 
 
 def key_line(path: str, text: str, key: str) -> Line:

@@ -279,3 +279,22 @@ def test_what_cannot_be_known_is_not_guessed(tmp_path, arguments, files, reason)
     assert host.installer().is_control_plane()
     with pytest.raises(Unavailable, match=reason):
         host.next_start()
+
+
+def test_flags_in_a_wrapper_script_are_not_guessed(tmp_path):
+    host = rancher(tmp_path, command="/usr/local/bin/k3s-start.sh", files={RESOLV: STUB})
+    result = host.diagnosis("resolv-conf-loop", "dns-upstream-drift")
+    assert (result.status, result.findings) == ("incomplete", [])
+    assert "through a script" in result.not_checked[0].reason
+
+
+def test_a_drop_in_for_every_unit_with_a_prefix(tmp_path):
+    shared = UNITS + "/k3s-.service.d/site.conf"
+    host = rancher(tmp_path, "k3s-agent", "k3s agent", files={shared: "[Service]\nEnvironment=K3S_RESOLV_CONF=/a\n"})
+    assert host.next_start() == ("/a", shared + ":2")
+
+
+def test_a_containers_drop_in_for_every_service_does_not_make_the_files_seem_changed(tmp_path):
+    host = rancher(tmp_path)
+    host.write({"/run/systemd/system/service.d/zzz-lxc-service.conf": "[Service]\nProcSubset=all\n"})
+    assert host.installer().service.paths == [UNIT]

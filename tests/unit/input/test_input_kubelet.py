@@ -188,3 +188,50 @@ def test_microk8s_keeps_its_flags_in_a_file(tmp_path, written):
     host.start("kubelite", ["kubelite", f"--kubelet-args-file={data}/args/kubelet"], "snap.microk8s.daemon-kubelite")
     [finding] = host.found(*DNS_CHECKS)
     assert (finding.check, finding.evidence[0].source) == ("resolv-conf-loop", data + "/args/kubelet:2")
+
+
+def test_unset_environment_cancels_a_variable(tmp_path):
+    unset = "[Service]\nUnsetEnvironment=http_proxy KUBELET_EXTRA_ARGS\n"
+    files = {DROP_IN: unset, DEFAULTS: f"KUBELET_EXTRA_ARGS=--resolv-conf={GOOD}\n", RESOLV: STUB}
+    host = kubeadm(tmp_path, files={**files, GOOD: "nameserver 192.0.2.1\n"})
+    assert host.next_start()[0] == RESOLV
+    [finding] = host.found("kubelet-args-shadowed")
+    assert f"{DROP_IN} cancels it" in finding.summary
+    assert host.installer().edit_for("resolv-conf", GOOD) is None
+    host.write({DROP_IN: unset + "UnsetEnvironment=\n"})
+    assert host.next_start()[0] == GOOD
+
+
+def test_unsetting_one_value_is_neither_guessed_at_nor_shown(tmp_path):
+    host = kubeadm(tmp_path, files={DROP_IN: "[Service]\nUnsetEnvironment=SITE_TOKEN=hunter2\n"})
+    assert "hunter2" not in str(host.snapshot())
+    with pytest.raises(Unavailable, match="not one line of plain names"):
+        host.next_start()
+
+
+def test_a_drop_in_for_every_service_counts_unless_the_unit_has_one_of_its_name(tmp_path):
+    shared = UNITS + "/service.d/20-site.conf"
+    host = kubeadm(tmp_path, files={shared: "[Service]\nEnvironmentFile=/etc/site/%N\n"})
+    host.write({"/etc/site/kubelet": "KUBELET_EXTRA_ARGS=--resolv-conf=/a\n"})
+    assert host.next_start() == ("/a", "/etc/site/kubelet:1")
+    host.write({KUBEADM_DROP_IN.replace("10-kubeadm", "20-site"): "[Service]\n"})
+    assert host.next_start()[0] == RESOLV
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config"), [([f"--resolv-conf={GOOD}"], ""), ([], f"resolvConf: {GOOD}\n")], ids=["flag", "file"]
+)
+def test_a_wrapper_script_is_judged_by_what_it_gave_the_running_kubelet(tmp_path, arguments, config):
+    start = "[Service]\nExecStart=\nExecStart=/opt/bin/kubelet-wrapper\n"
+    files = {DROP_IN: start, RESOLV: STUB, GOOD: "nameserver 192.0.2.1\n", KUBELET_CONFIG: CONFIG + config}
+    host = kubeadm(tmp_path, files=files, arguments=arguments)
+    assert host.found("resolv-conf-loop") == []
+    assert host.installer().edit_for("resolv-conf", "/a") is None
+    host.stop()
+    with pytest.raises(Unavailable, match="through a script"):
+        host.next_start()
+
+
+def test_a_launcher_that_passes_the_flags_on_is_repaired_as_usual(tmp_path):
+    start = "[Service]\nExecStart=\nExecStart=/usr/bin/nice /usr/bin/kubelet $KUBELET_CONFIG_ARGS $KUBELET_EXTRA_ARGS\n"
+    assert kubeadm(tmp_path, files={DROP_IN: start}).set("resolv-conf", GOOD) == DEFAULTS
