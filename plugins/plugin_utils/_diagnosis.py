@@ -8,18 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from types import ModuleType
 
+from . import _gaps
 from ._checks import CHECKS
 from ._model.cluster import Cluster, LeftOut
 from ._model.findings import SEVERITIES, Finding, NotChecked
-from ._model.fleet import Absence, Fleet
+from ._model.fleet import Fleet
 from ._model.node import Node
 from ._model.options import Options
 from ._model.snapshot import Unavailable
 from ._probes import judge
 from ._probes.probe import Probe
-
-# Healthy nodes lack the others: IPv6 may be off, and ipset or bridge not installed.
-_NEEDED_TO_TRACE = ("addresses", "routes4", "rules4", "nft", "iptables -V")
 
 
 @dataclass(frozen=True)
@@ -132,33 +130,6 @@ def _attribute(diagnosis: Diagnosis, cluster: Cluster, findings: list[Finding]) 
     return []
 
 
-def _gaps(fleet: Fleet) -> Iterator[NotChecked]:
-    for name, host in fleet.hosts.items():
-        if isinstance(host, Absence) and host.status != "skipped":
-            yield NotChecked(None, name, host.reason)
-    unheard = any(isinstance(host, Absence) and host.status != "skipped" for host in fleet.hosts.values())
-    for cluster in fleet.clusters:
-        if (absent := cluster.absent_nodes) and not (fleet.limited or unheard):
-            listed = ", ".join(absent[:10]) + (f" and {len(absent) - 10} more" if len(absent) > 10 else "")
-            yield NotChecked(
-                None, None, f"The cluster has nodes that the inventory lacks: {listed}.", cluster.name, counts=False
-            )
-        if traced_past := [node.name for node in cluster.nodes if node.uses_ebpf]:
-            yield NotChecked(
-                None, None, f"The eBPF data path on {len(traced_past)} nodes is not traced.", cluster.name, counts=False
-            )
-
-
-def _unread(diagnosis: Diagnosis, cluster: Cluster) -> Iterator[NotChecked]:
-    """Output that is missing though no check stopped for it: the tracer goes on, and then proves less."""
-    listed = {(gap.host, gap.reason) for gap in diagnosis.not_checked}
-    for node in cluster.nodes:
-        for name, entry in sorted(node.snapshot.data["commands"].items()):
-            if "error" in entry and (node.name, entry["error"]) not in listed:
-                counts = name in _NEEDED_TO_TRACE and not diagnosis.fleet.options.only
-                yield NotChecked(None, node.name, entry["error"], cluster.name, counts=counts)
-
-
 def _advice(diagnosis: Diagnosis, host: Node) -> Iterator[Finding]:
     for name, check in CHECKS.items():
         if hasattr(check, "advise") and diagnosis.fleet.options.selects(name):
@@ -169,13 +140,14 @@ def _advice(diagnosis: Diagnosis, host: Node) -> Iterator[Finding]:
 
 def diagnose(fleet: Fleet, expects_nodes: bool = True) -> Diagnosis:
     """`expects_nodes` is false when there is no inventory, and this machine need not be a node."""
-    diagnosis = Diagnosis(fleet, not_checked=list(_gaps(fleet)))
+    diagnosis = Diagnosis(fleet, not_checked=list(_gaps.of_fleet(fleet)))
     options = fleet.options
     for cluster in fleet.clusters:
         # Every check runs, so that a skipped cause does not come back as an unexplained symptom.
         found = _run_checks(diagnosis, cluster, CHECKS)
         diagnosis.everything += found
-        diagnosis.not_checked += list(_unread(diagnosis, cluster))
+        said = {(gap.host, gap.reason) for gap in diagnosis.not_checked}
+        diagnosis.not_checked += [*_gaps.of_nodes(cluster, said), *_gaps.of_probes(cluster)]
         selected = [finding for finding in found if options.selects(finding.check)]
         findings = [_settle(finding, options) for finding in _fold(selected)]
         diagnosis.findings += findings

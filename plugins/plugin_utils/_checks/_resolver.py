@@ -64,13 +64,15 @@ def judge(node: Node, cluster: Cluster, kind: str, harm: str) -> Finding | None:
         verb = (
             "gives" if running is None or running.value == setting.value else "will give, after kubelet's next restart,"
         )
-        effect = "CoreDNS forwards elsewhere, so it does no harm to cluster DNS." if level == "info" else harm
+        harmless = "CoreDNS forwards elsewhere, so it does no harm to cluster DNS."
+        effect = harmless if level == "info" else flaw.harm or harm
         what = f"{verb} pods the resolver file {setting.value or '(empty)'}, which {flaw.problem}. {effect}"
         evidence = cite(setting.line, flaw.line, *node.installer.service.ignored(resolver.FLAG))
         confirm = shlex.join(["grep", "nameserver", setting.value]) if setting.value else "ps -o args= -C kubelet"
     elif copies:
         pod, flaw = copies[0]
-        what = f"runs a DNS pod whose copy of the resolver file, made before that was corrected, {flaw.problem}. {harm}"
+        copy = "copy of the resolver file, made before that was corrected"
+        what = f"runs a DNS pod whose {copy}, {flaw.problem}. {flaw.harm or harm}"
         evidence = cite(flaw.line)
         confirm = shlex.join(["kubectl", "-n", "kube-system", "logs", pod.name])
     else:

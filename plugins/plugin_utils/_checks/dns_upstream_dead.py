@@ -10,6 +10,7 @@ from .._model import resolvers
 from .._model.cluster import Cluster
 from .._model.findings import Evidence, Finding, cite, manual
 from .._model.options import join_server
+from .._model.pods import family_of
 from .._probes import judge
 from .._repairs import corefile
 
@@ -26,12 +27,24 @@ def _dead_servers(cluster: Cluster) -> dict[tuple[str, int], Evidence]:
     }
 
 
+def _beyond_reach(cluster: Cluster) -> dict[tuple[str, int], Evidence]:
+    """CoreDNS passes over such a server at once, so they matter only where a `forward` has no other."""
+    return {
+        (target.address, target.port): Evidence("pods' addresses", f"none is IPv{family_of(target.address)}")
+        for forward in (cluster.dns.coredns.forwards if cluster.dns.coredns else ())
+        if all(target.address and resolvers.is_out_of_reach(target.address, cluster) for target in forward.targets)
+        for target in forward.targets
+        if target.address
+    }
+
+
 def on_cluster(cluster: Cluster) -> Iterator[Finding]:
     judge.require_dns_probes(cluster)
     cluster.require_api()
-    dead = _dead_servers(cluster)
+    silent_to_all, beyond = _dead_servers(cluster), _beyond_reach(cluster)
     found = []
     for server in cluster.dns.servers:
+        dead = silent_to_all | (beyond if server is cluster.dns.coredns else {})
         for forward in server.forwards:
             per_pod = [
                 [
@@ -47,6 +60,7 @@ def on_cluster(cluster: Cluster) -> Iterator[Finding]:
                 found.append((is_total, forward, server, silent, alive))
     if not found:
         return
+    dead = silent_to_all | beyond
     is_total, forward, server, silent, alive = max(found, key=lambda entry: (entry[0], entry[1].is_root))
     names = "outside names" if forward.is_root else f"names under {forward.zone}"
     effect = f"so pods cannot resolve {names}." if is_total else f"so {names} depend on the remaining servers."
@@ -73,7 +87,7 @@ def on_cluster(cluster: Cluster) -> Iterator[Finding]:
         )
     what = (
         f"{server.name} forwards to {', '.join(join_server(*target) for target in silent)}, "
-        f"which does not answer, {effect}"
+        f"which {'its pods cannot reach' if silent[0] in beyond else 'does not answer'}, {effect}"
     )
     finding = Finding(
         "error" if is_total else "warning",

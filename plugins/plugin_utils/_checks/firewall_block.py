@@ -26,6 +26,8 @@ def on_cluster(cluster: Cluster) -> Iterator[Finding]:
     for flow, drop in judge.obstacles(cluster):
         if _is_firewall(drop):
             by_host.setdefault(drop.host, []).append((flow, drop))
+    if not by_host:
+        judge.require_traceable(cluster)
     for host, blocked in by_host.items():
         node, found = cluster.by_name[host], drops.distinct(drop for _, drop in blocked)
         first = found[0]

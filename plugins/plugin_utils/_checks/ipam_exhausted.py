@@ -22,8 +22,6 @@ def _capacity(subnet: netaddr.IPNetwork) -> int:
 
 
 def _leases(node: Node) -> dict[str, dict[str, list[str]]]:
-    if "leases" not in node.snapshot.data["sections"] and "leases" not in node.snapshot.data["errors"]:
-        return {}
     folders = node.snapshot.section("leases")
     return {path: found for path, found in folders.items() if node.cni and posixpath.basename(path) == node.cni.network}
 

@@ -31,6 +31,10 @@ class _Listener:
 def key_problems(servers: Sequence[Server], version: Version | None) -> Iterator[Problem]:
     taken: dict[tuple[str, str, int], list[_Listener]] = {}
     for server in servers:
+        if escaped := next((token for token in server.key_tokens if token.text.startswith("{\\")), None):
+            # CoreDNS takes every word for a zone, and so either stops or serves with no plugin at all.
+            yield Problem.at(escaped, r"Its line breaks are written as \n; in YAML, put the text under 'Corefile: |'.")
+            continue
         addresses = frozenset(address for bind in server.named("bind") for address in bind.args)
         is_fully_known = _is_listening_known(server)
         for text, token in zip(server.keys, server.key_tokens, strict=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
@@ -14,9 +14,9 @@ from .._parse import flags, yaml_file
 from .._probes.probe import Probe
 from . import policies
 from .dns import ClusterDns
-from .node import Node
+from .node import FLANNEL_FILE, Node
 from .options import Options
-from .pods import LocalPod
+from .pods import LocalPod, family_of
 from .service import process_words
 from .snapshot import Unavailable
 
@@ -70,11 +70,13 @@ class Cluster:
     @cached_property
     def networked(self) -> list[Node]:
         """The nodes whose links and pods could be read."""
-        return [
-            n
-            for n in self.nodes
-            if n.snapshot.command_or_none("addresses") and {"pods", "sysctls"} <= n.snapshot.data["sections"].keys()
-        ]
+        return [node for node in self.nodes if node.has_links and "pods" in node.snapshot.data["sections"]]
+
+    @cached_property
+    def pod_families(self) -> set[int]:
+        """The IP versions of which some pod has an address, on any of its links. Empty if no pod was seen."""
+        pods = (pod for node in self.nodes for pod in node.snapshot.section_or("pods", ()))
+        return {family_of(address) for pod in pods for address in pod["addresses"]}
 
     @cached_property
     def network(self) -> _tracer.Network:
@@ -105,18 +107,18 @@ class Cluster:
             policies.selecting((self.api_or_none or {}).get("policies", ()), direction, pod.namespace, pod.labels)
         )
 
-    def _declared(self, name: str) -> Iterator[str]:
+    def _declared(self, name: str) -> list[str]:
+        """The nodes share these settings, so one whose files cannot be read matters only if no other has them."""
         settings = (self.api_or_none or {}).get("settings", {})
-        yield from (settings[key] for key in _API_NAMES[name] if key in settings)
+        found, unread = [settings[key] for key in _API_NAMES[name] if key in settings], None
         for node in self.nodes:
-            yield node.installer.cluster_setting(name) or ""
-            for process in node.snapshot.processes("kube-(proxy|apiserver|controller.*)"):
-                yield flags.last(process_words(process), _PROCESS_FLAGS[name]) or ""
-            if name == "cluster-cidr":
-                yield from re.findall(
-                    r"^FLANNEL_(?:IPV6_)?NETWORK=(\S+)", node.snapshot.text("/run/flannel/subnet.env") or "", re.M
-                )
-                yield str(proxy_config(node).get("clusterCIDR") or "")
+            try:
+                found += filter(None, _declared_on(node, name))
+            except Unavailable as error:
+                unread = unread or error
+        if unread and not found:
+            raise unread
+        return found
 
     @staticmethod
     def _ranges(texts: Sequence[str]) -> netaddr.IPSet:
@@ -127,24 +129,29 @@ class Cluster:
     def pod_ranges(self) -> netaddr.IPSet:
         """The whole range where it is declared, so that a repair also covers nodes added later."""
         pools = (self.api_or_none or {}).get("ip_pools", ())
-        declared = self._ranges(pools or list(self._declared("cluster-cidr")))
+        declared = self._ranges(pools or self._declared("cluster-cidr"))
         if not declared:
             # An inventory can be out of date, so its word counts only if the pods bear it out.
             hinted = self._ranges([node.snapshot.data.get("hints", {}).get("pod_range", "") for node in self.nodes])
             seen = [address for node in self.networked for pod in node.pods for address in pod.addresses]
             declared = hinted if seen and all(address in hinted for address in seen) else declared
-        return declared if pools else declared | self._ranges([s for node in self.nodes for s in node.pod_subnets])
+        nodes = self._with_known_network if declared else self.nodes
+        return declared if pools else declared | self._ranges([s for node in nodes for s in node.pod_subnets])
+
+    @cached_property
+    def _with_known_network(self) -> list[Node]:
+        return [node for node in self.nodes if node.has_readable_cni]
 
     @cached_property
     def service_ranges(self) -> netaddr.IPSet:
-        return self._ranges(list(self._declared("service-cidr")))
+        return self._ranges(self._declared("service-cidr"))
 
     def pod_cidrs(self, family: int) -> list[str]:
         return [str(cidr) for cidr in self.pod_ranges.iter_cidrs() if cidr.version == family]
 
     @property
     def cni(self) -> str:
-        return next((node.cni.kind for node in self.nodes if node.cni), "unknown")
+        return next((node.cni.kind for node in self._with_known_network if node.cni), "unknown")
 
     @property
     def proxy_mode(self) -> str:
@@ -169,7 +176,16 @@ def once_per_cluster(function: Callable[[Cluster], T]) -> Callable[[Cluster], T]
     return remembered
 
 
-def proxy_config(node: Node) -> dict[str, Any]:
+def _declared_on(node: Node, name: str) -> Iterator[str | None]:
+    yield node.installer.cluster_setting(name)
+    for process in node.snapshot.processes("kube-(proxy|apiserver|controller.*)"):
+        yield flags.last(process_words(process), _PROCESS_FLAGS[name])
+    if name == "cluster-cidr":
+        yield from re.findall(r"^FLANNEL_(?:IPV6_)?NETWORK=(\S+)", node.snapshot.text(FLANNEL_FILE) or "", re.M)
+        yield str(proxy_config(node).get("clusterCIDR") or "")
+
+
+def proxy_config(node: Node) -> Mapping[str, Any]:
     """kube-proxy's configuration file, when it runs on the host itself."""
     for process in node.snapshot.processes("kube-proxy"):
         if path := flags.last(process_words(process), "config"):

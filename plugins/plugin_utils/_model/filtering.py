@@ -76,7 +76,7 @@ def _pod_addresses(cluster: Cluster) -> tuple[set[str], netaddr.IPSet]:
 
 def freshness(node: Node, cluster: Cluster, backend: str) -> tuple[int, int]:
     """How many of a backend's DNAT targets are living pods, and how many are pods that have gone."""
-    text = "".join(node.snapshot.command(f"{name}-{backend}-save") for name in ("iptables", "ip6tables"))
+    text = "".join(node.output(f"{name}-{backend}-save") for name in ("iptables", "ip6tables"))
     targets = set(re.findall(r"KUBE-SEP.*--to-destination \[?([0-9a-f.:]+?)\]?:\d+\b(?![:\]])", text))
     living, known = _pod_addresses(cluster)
     return len(targets & living), sum(target in known for target in targets - living)

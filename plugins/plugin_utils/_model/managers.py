@@ -69,7 +69,7 @@ def damage(node: Node, names: list[str]) -> Iterator[Evidence]:
 
 
 def routing_rules(node: Node) -> list[dict[str, Any]]:
-    return list(json.loads(node.snapshot.command("rules4").strip() or "[]"))
+    return list(json.loads(node.output("rules4").strip() or "[]"))
 
 
 def cloud_setup_rule(node: Node) -> Evidence | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,8 @@ from .pods import LocalPod, family_of
 from .snapshot import Snapshot, Unavailable
 
 BACKENDS = ("legacy", "nft")
+FLANNEL_FILE = "/run/flannel/subnet.env"
+_IPVS = "/proc/net/ip_vs"
 _TUNNELS = re.compile(
     r"flannel.*|tunl0|vxlan.*calico|wireguard.cali|wg-v6.cali|cilium_(vxlan|geneve|wg0)|kube-router.*"
 )
@@ -23,6 +26,13 @@ _TUNNELS = re.compile(
 
 def program(family: int, backend: str = "") -> str:
     return ("iptables" if family == 4 else "ip6tables") + (f"-{backend}" if backend else "")
+
+
+def _backend_of(version: str) -> str | None:
+    """Releases before 1.8 name none, and have only the legacy one."""
+    if "(nf_tables)" in version:
+        return "nft"
+    return "legacy" if re.search(r"\(legacy\)| v1\.[0-7]\.\d", version) else None
 
 
 class Node:
@@ -93,28 +103,82 @@ class Node:
         return next(iter(cni.configured(self.snapshot)), None)
 
     @property
+    def has_readable_cni(self) -> bool:
+        try:
+            self.pod_subnets  # noqa: B018
+        except Unavailable:
+            return False
+        return True
+
+    @property
     def uses_ebpf(self) -> bool:
         return bool(self.snapshot.processes("cilium-agent")) or '"bpfin.cali"' in (
             self.snapshot.command_or_none("addresses") or ""
         )
 
+    def _misread(self, command: str) -> str | None:
+        host = self._host
+        if command.endswith(" -V"):
+            return None if _backend_of(self.snapshot.command(command)) else "it names no version or backend"
+        if command == "nft" or command.endswith("-save"):
+            return host.ruleset.misread.get(command)
+        # Lazily, so that asking about one command parses no other's output.
+        problems: dict[str, Callable[[], str | None]] = {
+            "addresses": lambda: host.interfaces.problem,
+            "routes4": lambda: host.routing(4).route_problem,
+            "routes6": lambda: host.routing(6).route_problem,
+            "rules4": lambda: host.routing(4).rule_problem,
+            "rules6": lambda: host.routing(6).rule_problem,
+            "neighbours": lambda: host.peers.neighbour_problem,
+            "fdb": lambda: host.peers.fdb_problem,
+            "ipset": lambda: next(iter(host.ipsets.problems), None),
+        }
+        return problems[command]() if command in problems else None
+
+    def output(self, command: str) -> str:
+        """What a command printed, if it ran and was understood."""
+        text = self.snapshot.command(command)
+        if problem := self._misread(command):
+            raise Unavailable(f"The output of `{command}` cannot be used: {problem}.")
+        return text
+
+    def why_unread(self, command: str) -> str | None:
+        try:
+            self.output(command)
+        except Unavailable as error:
+            return str(error)
+        return None
+
+    @property
+    def has_links(self) -> bool:
+        try:
+            return bool(self.net.links)
+        except Unavailable:
+            return False
+
     @cached_property
     def net(self) -> _tracer.Host:
+        self.output("addresses")
+        self.snapshot.section("sysctls")
+        self.snapshot.text(_IPVS)
+        return self._host
+
+    @cached_property
+    def _host(self) -> _tracer.Host:
         out = self.snapshot.command_or_none
-        self.snapshot.command("addresses")
         return _tracer.load_host(
             _tracer.HostText(
                 name=self.name,
                 iptables={(b, f): out(program(f, b) + "-save") for b in BACKENDS for f in (4, 6)},
                 nft=out("nft"),
                 ipsets=out("ipset"),
-                ipvs=self.snapshot.text("/proc/net/ip_vs") or "",
+                ipvs=self.snapshot.files.get(_IPVS, {}).get("text", ""),
                 addresses=out("addresses"),
                 routes={family: out(f"routes{family}") for family in (4, 6)},
                 rules={family: out(f"rules{family}") for family in (4, 6)},
                 neighbours=out("neighbours"),
                 fdb=out("fdb"),
-                sysctls=self.snapshot.section("sysctls"),
+                sysctls=self.snapshot.section_or("sysctls", {}),
                 ebpf=self.uses_ebpf,
             )
         )
@@ -123,13 +187,13 @@ class Node:
         return next((t for t in self.tables(backend, family) if t.name == name), None)
 
     def tables(self, backend: str, family: int) -> list[_tracer.Table]:
-        self.snapshot.command(program(family, backend) + "-save")
+        self.output(program(family, backend) + "-save")
         return [table for table in self.net.tables if (table.backend, table.family) == (backend, family)]
 
     def host_backend(self, family: int = 4) -> str | None:
         """The backend of the host's own `iptables`, if it has one."""
-        version = self.snapshot.command_or_none(program(family) + " -V")
-        return None if version is None else "nft" if "nf_tables" in version else "legacy"
+        command = program(family) + " -V"
+        return None if self.snapshot.command_or_none(command) is None else _backend_of(self.output(command))
 
     def iptables(self, backend: str, family: int) -> str:
         return str(self.snapshot.section("iptables_tools").get(f"{backend}{family}") or program(family, backend))
@@ -191,9 +255,7 @@ class Node:
 
     @cached_property
     def pod_subnets(self) -> list[str]:
-        flannel = re.findall(
-            r"^FLANNEL_(?:IPV6_)?SUBNET=(\S+)", self.snapshot.text("/run/flannel/subnet.env") or "", re.M
-        )
+        flannel = re.findall(r"^FLANNEL_(?:IPV6_)?SUBNET=(\S+)", self.snapshot.text(FLANNEL_FILE) or "", re.M)
         found = (self.cni.subnets if self.cni else ()) or flannel or (self.api_node or {}).get("pod_ranges", ())
         return [str(ipaddress.ip_network(subnet, strict=False)) for subnet in found]
 

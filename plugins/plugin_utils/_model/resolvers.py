@@ -14,6 +14,7 @@ from .cluster import Cluster, once_per_cluster
 from .dns import DnsPod
 from .node import Node
 from .options import split_server
+from .pods import family_of
 
 OWN_FILE = "/etc/podnet/resolv.conf"
 
@@ -27,6 +28,8 @@ class Flaw:
     line: Line | None = None
     # Fails every new pod, whatever CoreDNS forwards to.
     stops_pods: bool = False
+    # Where that is not what usually follows from its kind.
+    harm: str = ""
 
 
 @once_per_cluster
@@ -61,6 +64,13 @@ def leads_back(server: str, cluster: Cluster) -> str:
     return "which hands queries back to cluster DNS" if server in _relaying_servers(cluster) else ""
 
 
+def is_out_of_reach(server: str, cluster: Cluster) -> bool:
+    """Whether no pod has an address of this server's IP version, so that CoreDNS cannot even send to it."""
+    workload = cluster.dns.coredns.workload if cluster.dns.coredns else None
+    on_host_network = bool(workload and workload["host_network"])
+    return bool(cluster.pod_families) and family_of(server) not in cluster.pod_families and not on_host_network
+
+
 def flaw_in(resolver: resolv.Resolver, cluster: Cluster) -> Flaw | None:
     if resolver.refused:
         return Flaw("unusable", "has a nameserver line with no address", resolver.refused, stops_pods=True)
@@ -68,9 +78,15 @@ def flaw_in(resolver: resolv.Resolver, cluster: Cluster) -> Flaw | None:
         if reason := leads_back(server, cluster):
             return Flaw("loop", f"names {server}, {reason}", line)
     # A link-local address means nothing on a pod's own link.
-    if not any(not server.lower().startswith("fe80:") for server in resolver.servers):
+    routable = [(server, line) for server, line in resolver.in_use if not server.lower().startswith("fe80:")]
+    if not routable:
         line = resolver.ignored or Line(resolver.path, 0, "no usable nameserver line")
         return Flaw("unusable", "names no server that a pod can use", line)
+    if all(is_out_of_reach(server, cluster) for server, _ in routable):
+        server, line = routable[0]
+        version = f"IPv{family_of(server)}"
+        problem = f"names only {version} servers, and CoreDNS's pod has no {version} address"
+        return Flaw("unusable", problem, line, harm="CoreDNS cannot resolve outside names.")
     return None
 
 
@@ -120,7 +136,7 @@ def candidate_files(node: Node) -> list[str]:
 
 
 def own_servers(node: Node, cluster: Cluster) -> list[str]:
-    """The resolvers that the host itself is configured with, behind any local stub."""
+    """The resolvers that the host itself is configured with, behind any local stub, and that pods could use."""
     servers = [
         s for path in candidate_files(node) for s, _ in resolv.parse(path, node.snapshot.text(path) or "").entries
     ]
@@ -129,7 +145,7 @@ def own_servers(node: Node, cluster: Cluster) -> list[str]:
     usable = (
         s for s in servers if split_server(s) and not s.lower().startswith("fe80:") and not leads_back(s, cluster)
     )
-    return list(dict.fromkeys(usable))
+    return [server for server in dict.fromkeys(usable) if not is_out_of_reach(server, cluster)]
 
 
 def host_answers(node: Node, cluster: Cluster, address: str, port: int = 53) -> bool | None:

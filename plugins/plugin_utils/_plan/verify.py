@@ -8,6 +8,7 @@ from typing import Any
 from .._diagnosis import Diagnosis
 from .._model.findings import SEVERITIES, Finding
 from .._model.fleet import Absence
+from .._probes import judge
 from .planner import Plan, findings_in
 
 Baseline = dict[str, Any]
@@ -22,10 +23,31 @@ def _ready_nodes(diagnosis: Diagnosis) -> list[str]:
     ]
 
 
+def _unprobed(diagnosis: Diagnosis) -> dict[str, str]:
+    return {name: reason for cluster in diagnosis.fleet.clusters for name, reason in judge.unprobed(cluster).items()}
+
+
+def _skipped_clusters(diagnosis: Diagnosis) -> dict[str, str]:
+    """By check and cluster, why a check of the whole cluster did not run."""
+    return {f"{gap.check} {gap.cluster}": gap.reason for gap in diagnosis.not_checked if not gap.host}
+
+
+def _unchecked(repair: dict[str, Any], before: Baseline, after: Diagnosis) -> str | None:
+    for gap in after.not_checked:
+        if (gap.check, gap.host) == (repair["check"], repair["host"]):
+            return gap.reason
+    # A check of the whole cluster may name a host in its finding, but names none when it cannot run.
+    cluster = after.fleet.cluster_of.get(repair["host"])
+    key = f"{repair['check']} {cluster and cluster.name}"
+    return None if key in before["skipped"] else _skipped_clusters(after).get(key)
+
+
 def baseline(diagnosis: Diagnosis) -> Baseline:
     return {
         "ready": _ready_nodes(diagnosis),
         "passing": [list(row.probe.key) for row in diagnosis.probes if row.result == "ok"],
+        "skipped": list(_skipped_clusters(diagnosis)),
+        "unprobed": list(_unprobed(diagnosis)),
         "findings": [finding.id for finding in diagnosis.everything if finding.severity != "info"],
     }
 
@@ -51,13 +73,16 @@ def problems(plan: Plan, number: int, before: Baseline, after: Diagnosis) -> Ite
             yield f"{name} could not be audited afterwards: {host.reason}"
         elif name in before["ready"] and name not in _ready_nodes(after):
             yield f"{name} is no longer Ready."
+    # Its probes may be the ones that showed the fault, or that would show harm.
+    for name, why in _unprobed(after).items():
+        if name not in before["unprobed"]:
+            yield f"{name} sent no probes afterwards: {why}"
 
     now = {finding.id: finding for finding in after.findings}
-    unchecked = {(gap.check, gap.host): gap.reason for gap in after.not_checked}
     later = {name for other in plan["waves"][number + 1 :] for name in findings_in(other)}
     for repair in (repair for repair in plan["repairs"] if repair["finding"] in findings_in(wave)):
         name = repair["finding"]
-        if reason := unchecked.get((repair["check"], repair["host"])):
+        if reason := _unchecked(repair, before, after):
             yield f"{name} could not be checked again: {reason}"
         elif not _is_mended(repair, now.get(name), wave, name not in later):
             yield f"{name} is still there."

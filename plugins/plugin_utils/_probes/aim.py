@@ -14,6 +14,7 @@ from .._model.dns import DnsPod
 from .._model.node import Node
 from .._model.options import split_server
 from .._model.pods import LocalPod, family_of
+from .._model.snapshot import Unavailable
 from .._parse import resolv
 from . import messages
 from .probe import Probe
@@ -191,8 +192,11 @@ def _beneath(node: Node, peer: Node, family: int, is_suspect: bool) -> Iterator[
 def _suspects(node: Node, cluster: Cluster, index: int) -> list[Node]:
     """Peers to which the node seems to lack a way. The search is as long as its routing table, and so stays linear."""
     peers, reach = _hosts_with_pods(cluster), 2 * sum(len(node.net.routes(family)) for family in node.families)
-    found = overlay.gaps(node, _rotation(peers, index, reach), cluster)
-    return [gap.peer for gap in islice(found, PEERS_PER_NODE)]
+    try:
+        return [gap.peer for gap in islice(overlay.gaps(node, _rotation(peers, index, reach), cluster), PEERS_PER_NODE)]
+    except Unavailable:
+        # The usual probes still go out, and overlay-stale says what could not be read.
+        return []
 
 
 def _peers(node: Node, pod: LocalPod | None, cluster: Cluster, index: int) -> Iterator[Probe]:

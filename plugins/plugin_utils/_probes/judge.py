@@ -17,14 +17,23 @@ from .probe import CLUSTER_DNS_KINDS, HELPER_KINDS, Probe
 _ESSENTIAL_KINDS = ("dns-service", "upstream", "api-service", "peer-tcp")
 
 
+@once_per_cluster
+def unprobed(cluster: Cluster) -> dict[str, str]:
+    """The nodes that should have sent probes and did not, each with the reason."""
+    return {
+        node.name: node.snapshot.data["errors"].get("probes", "none were recorded.")
+        for node in cluster.networked
+        if cluster.options.probe and "probes" not in node.snapshot.data
+    }
+
+
 def require_probes(cluster: Cluster) -> None:
+    """One node's silence must not blind the audit of the others."""
     if not cluster.options.probe:
         raise LeftOut("podnet_probe is false.")
-    for node in cluster.networked:
-        if "probes" not in node.snapshot.data:
-            raise Unavailable(
-                f"{node.name} sent no probes: {node.snapshot.data['errors'].get('probes', 'none were recorded.')}"
-            )
+    silent = unprobed(cluster)
+    if silent and len(silent) == len(cluster.networked):
+        raise Unavailable("{} sent no probes: {}".format(*next(iter(silent.items()))))
 
 
 def require_dns_probes(cluster: Cluster) -> None:
@@ -119,14 +128,30 @@ def failures(cluster: Cluster, *kinds: str) -> list[Probe]:
     ]
 
 
+@once_per_cluster
+def _unsent(cluster: Cluster) -> list[Probe]:
+    """With probes off, the ones that would have been sent are traced instead. A NodePort may be closed on purpose."""
+    aimed = {} if cluster.options.probe else aim.aim(cluster)
+    return [probe for probes in aimed.values() for probe in probes if probe.kind in _ESSENTIAL_KINDS]
+
+
+def require_traceable(cluster: Cluster) -> None:
+    """With no probe to vouch for it, a path that cannot be followed is not known to be open."""
+    left_out = ""
+    for probe in () if any(node.uses_ebpf for node in cluster.nodes) else _unsent(cluster):
+        for path in (path for path in trace(probe, cluster).paths if path.unknown):
+            reason = f"podnet_probe is false, and no trace from {probe.host} reaches {probe.to}: {path.unknown[0]}."
+            passed = {probe.host, *(hop.host for hop in path.hops)} & cluster.by_name.keys()
+            if any(cluster.by_name[name].net.problems for name in passed):
+                raise Unavailable(reason)
+            # All was understood, but the way leads through a rate limit, say, or a NAT between the nodes.
+            left_out = left_out or reason
+    if left_out:
+        raise LeftOut(left_out)
+
+
 def _traced_obstacles(cluster: Cluster) -> Iterator[tuple[_tracer.Flow, _tracer.Drop]]:
-    # With probes off, the ones that would have been sent are traced instead. A NodePort may be closed on purpose.
-    unsent = (
-        (p for probes in aim.aim(cluster).values() for p in probes if p.kind in _ESSENTIAL_KINDS)
-        if not cluster.options.probe
-        else ()
-    )
-    for probe in (*failures(cluster), *unsent):
+    for probe in (*failures(cluster), *_unsent(cluster)):
         for path in trace(probe, cluster).paths:
             yield from ((probe.flow, drop) for drop in path.drops if not drops.is_by_policy(path))
 

@@ -121,6 +121,10 @@ def ask_first(fix: Fix, summary: str, afterwards: str) -> Fix:
     return replace(fix, kind="opt-in", summary=summary, instructions=[afterwards], finishes_later=True)
 
 
+def out_of_reach(servers: Sequence[str]) -> str:
+    return f"Pods have no address of the IP version of {', '.join(servers)}, so nothing is changed."
+
+
 def mend(
     node: Node, cluster: Cluster, stale: Sequence[DnsPod], preferred: Sequence[str] = (), wanted: Sequence[str] = ()
 ) -> Fix:
@@ -131,6 +135,8 @@ def mend(
     )
     if wanted and all(resolvers.host_answers(node, cluster, server) is False for server in wanted):
         return manual(f"None of {', '.join(wanted)} answers this node.", "Check podnet_upstream_dns, and run again.")
+    if wanted and all(resolvers.is_out_of_reach(server, cluster) for server in wanted):
+        return manual(out_of_reach(wanted), "Check podnet_upstream_dns, and run again.")
     if path := choose_file(node, cluster, wanted, preferred):
         return use_file(node, cluster, path, None, stale)
     own = sorted(

@@ -158,15 +158,15 @@ class TunnelPeers:
     """Which remote endpoint a VXLAN device sends a frame to."""
 
     def __init__(self, neighbours: str | None, fdb: str | None) -> None:
-        macs, neighbour_problem = read_records(
+        macs, self.neighbour_problem = read_records(
             "the neighbour table",
             neighbours,
             lambda r: ((str(r["dev"]), parse_address(r["dst"])), text_at(r, "lladdr")),
         )
-        remotes, fdb_problem = read_records(
+        remotes, self.fdb_problem = read_records(
             "the forwarding database", fdb, lambda r: ((str(r["ifname"]), str(r["mac"])), r.get("dst"))
         )
-        self.problems = [problem for problem in (neighbour_problem, fdb_problem) if problem]
+        self.problems = [problem for problem in (self.neighbour_problem, self.fdb_problem) if problem]
         self._macs: dict[tuple[str, int], str | None] = dict(macs)
         self._remotes = {key: str(remote) for key, remote in remotes if remote}
 

@@ -106,10 +106,10 @@ def _parse_rule(record: Mapping[str, Any]) -> _PolicyRule:
 class Routing:
     def __init__(self, family: int, routes: str | None, rules: str | None, links: Iterable[Link]) -> None:
         self._family = family
-        parsed, route_problem = read_records(f"the IPv{family} routes", routes, self._parse_route)
-        policy, rule_problem = read_records(f"the IPv{family} routing rules", rules, _parse_rule)
+        parsed, self.route_problem = read_records(f"the IPv{family} routes", routes, self._parse_route)
+        policy, self.rule_problem = read_records(f"the IPv{family} routing rules", rules, _parse_rule)
         self.routes = tuple(route for _, route in parsed)
-        self.problems = [problem for problem in (route_problem, rule_problem) if problem]
+        self.problems = [problem for problem in (self.route_problem, self.rule_problem) if problem]
         self._rules = sorted(policy, key=lambda rule: rule.priority) or _DEFAULT_RULES
         if not any(route.table == "local" for route in self.routes):
             parsed += [

@@ -27,6 +27,8 @@ def compile_rule(rule: Rule) -> Program:
 class Ruleset:
     tables: Mapping[TableKey, Table]
     gaps: tuple[Gap, ...] = ()
+    # By tool, the first thing in its output that could not be used. Changed copies have none.
+    misread: Mapping[str, str] = field(default_factory=dict)
     base_chains: dict[tuple[int, str], list[tuple[Table, Chain]]] = field(default_factory=dict, init=False)
 
     def find_chain(self, table: Table, name: str) -> tuple[Table, Chain] | None:
@@ -110,6 +112,7 @@ def load_ruleset(iptables: Mapping[tuple[str, int], str | None], nft: str | None
     reader = NftReader().read(nft or "")
     listed = reader.tables()
     gaps: list[Gap] = [(0, f"nftables: {problem}") for problem in reader.problems]
+    misread = {"nft": reader.problems[0]} if reader.problems else {}
     if nft is None:
         gaps.append((0, "the nftables ruleset could not be read"))
     tables: list[Table] = []
@@ -119,6 +122,9 @@ def load_ruleset(iptables: Mapping[tuple[str, int], str | None], nft: str | None
         tool = f"ip{'6' * (family == 6)}tables-{backend}"
         saved = parse_saved(backend, family, text or "")
         problems = ["could not be read"] if text is None else saved.problems
+        hidden = [name for name in sorted(saved.incompatible) if (NFT_FAMILIES[family], name) not in listed]
+        if unusable := [*problems, *(f"it cannot show the table {name}" for name in hidden)]:
+            misread[f"{tool}-save"] = unusable[0]
         # On a node with very many rules, nft is asked for its own tables only.
         is_listed = any((NFT_FAMILIES[family], name) in listed for name in ("filter", "nat", "mangle", "raw"))
         if backend == "nft" and is_listed and problems:
@@ -126,11 +132,7 @@ def load_ruleset(iptables: Mapping[tuple[str, int], str | None], nft: str | None
             gaps += [(None, f"{tool}: {problem}") for problem in problems]
             continue
         gaps += [(family, f"{tool}: {problem}") for problem in problems]
-        gaps += [
-            (family, f"{tool} cannot show the table {name}")
-            for name in sorted(saved.incompatible)
-            if (NFT_FAMILIES[family], name) not in listed
-        ]
+        gaps += [(family, f"{tool} cannot show the table {name}") for name in hidden]
         for table in saved.tables.values():
             key = table.nft_family, table.name
             if backend == "nft" and key in listed:
@@ -142,7 +144,7 @@ def load_ruleset(iptables: Mapping[tuple[str, int], str | None], nft: str | None
                 elif not table.chains:
                     continue
             tables.append(table)
-    return Ruleset({table.key: table for table in (*tables, *listed.values())}, tuple(gaps))
+    return Ruleset({table.key: table for table in (*tables, *listed.values())}, tuple(gaps), misread)
 
 
 def _without(table: Table, names: set[str]) -> Table:

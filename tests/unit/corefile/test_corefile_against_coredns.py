@@ -154,6 +154,13 @@ def test_coredns_accepts_edited_files(binary, body):
     assert refusal(binary, set_forward(migrate(in_root(body), VERSION), ["127.0.0.7"])) is None
 
 
+def test_a_file_whose_line_breaks_were_left_as_escapes(binary):
+    text = r".:53 {\n    errors\n    forward . 127.0.0.9\n}\n"
+    assert refusal(binary, text) is not None and certain_problems(text) and certain_problems(mask_corefile(text))
+    text = text.replace(r"\n", "\n")
+    assert refusal(binary, text) is None and not certain_problems(text)
+
+
 def test_no_certain_problem_in_a_file_that_coredns_accepts(binary):
     accused = [
         text

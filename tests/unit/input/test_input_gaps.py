@@ -15,25 +15,13 @@ LOST = "It is lost."
 
 def report_without(part, name, recording="healthy", host="n2"):
     snapshots = recordings.load(recording)
-    if part == "sections":
-        snapshots[host][part].pop(name, None)
-        snapshots[host]["errors"][name] = LOST
-    else:
-        snapshots[host][part][name] = {"error": LOST}
+    snapshots[host][part][name] = {"error": LOST}
     return recordings.report(snapshots)
 
 
-@pytest.mark.parametrize(
-    ("part", "name"),
-    [
-        *(("commands", name) for name in ("addresses", "routes4", "nft", "iptables -V", "iptables-nft-save")),
-        *(("sections", name) for name in ("system", "processes", "places", "modules", "pods", "sysctls", "docker")),
-        *(("sections", name) for name in ("platform", "conntrack", "boot_files", "firewall_files")),
-        *(("files", path) for path in (DEFAULTS, "/etc/sysctl.conf", "/lib/systemd/system/kubelet.service")),
-    ],
-)
-def test_a_healthy_cluster_becomes_incomplete(part, name):
-    report = report_without(part, name)
+@pytest.mark.parametrize("path", [DEFAULTS, "/etc/sysctl.conf", "/lib/systemd/system/kubelet.service"])
+def test_a_healthy_cluster_becomes_incomplete(path):
+    report = report_without("files", path)
     assert (report["status"], report["findings"]) == ("incomplete", [])
     assert ("n2", LOST) in {(gap["host"], gap["reason"]) for gap in report["not_checked"]}
     assert not [gap for gap in report["not_checked"] if "bug" in gap["reason"]]

@@ -30,12 +30,14 @@ def test_other_healthy_networks_have_no_finding(network, probe):
     assert network().assert_no_alarm(probe=probe).findings == []
 
 
-def test_a_snapshot_without_the_newer_sections_is_still_usable():
+def test_a_snapshot_without_a_section_costs_the_checks_that_read_it():
     snapshots = recordings.load("flannel")
     for snapshot in snapshots.values():
         for name in ("nics", "leases", "kubelet_clients", "versions"):
             del snapshot["sections"][name]
-    assert recordings.diagnose(snapshots).status == "healthy"
+    diagnosis = recordings.diagnose(snapshots)
+    assert (diagnosis.status, diagnosis.findings) == ("incomplete", [])
+    assert {gap.check for gap in diagnosis.not_checked} == {"ipam-exhausted", "node-name-unresolvable"}
 
 
 def test_a_lost_static_route_comes_back_now_and_at_boot():

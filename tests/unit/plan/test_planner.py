@@ -1,11 +1,14 @@
 """Plans made from the lab's recordings: waves, consent, quorum and clusters."""
 
 import pytest
+from ansible_collections.podnet.doctor.plugins.plugin_utils._checks import CHECKS
 from ansible_collections.podnet.doctor.plugins.plugin_utils._plan import planner, verify
 from ansible_collections.podnet.doctor.plugins.plugin_utils._probes import aim
 
 from tests import recordings
 from tests.recordings.multiply import multiply
+from tests.unit.overlay import networks
+from tests.unit.overlay.scene import Scene
 
 OFF_AT_BOOT = {"text": "net.ipv4.ip_forward = 0\n", "guard": "g", "changed": 0, "real": "/etc/sysctl.d/zz-cis.conf"}
 
@@ -104,6 +107,26 @@ def test_a_wave_stays_only_if_its_finding_is_gone_and_nothing_else_has_broken():
     ] * 4
     not_ready, probe = verify.problems(plan, 0, baseline, recordings.diagnose(after))
     assert not_ready == "n2 is no longer Ready." and "from n3 that passed before now fails" in probe
+
+
+def test_a_wave_does_not_stay_on_the_word_of_probes_that_were_not_sent():
+    before = recordings.diagnose(with_latent_fault(recordings.load("healthy")))
+    after = recordings.load("healthy")
+    del after["n3"]["probes"]
+    after["n3"]["errors"]["probes"] = "SSH timed out."
+    found = verify.problems(planner.make(before), 0, verify.baseline(before), recordings.diagnose(after))
+    assert list(found) == ["n3 sent no probes afterwards: SSH timed out."]
+
+
+def test_a_finding_is_not_mended_by_its_check_failing_to_run(monkeypatch):
+    scene = Scene("flannel")
+    networks.ufw(scene, "n2", "-d 10.42.0.0/16")
+    scene.delete_rules("n2", "FLANNEL-FWD")
+    scene.loses(lambda leg: leg.start == "n2" and leg.kind in ("upstream", "pod-egress"))
+    before = scene.audit(allow="firewall-block")
+    monkeypatch.setattr(CHECKS["firewall-block"], "on_cluster", lambda cluster: 1 / 0)
+    [problem] = verify.problems(planner.make(before), 0, verify.baseline(before), recordings.diagnose("flannel"))
+    assert problem.startswith("firewall-block:n2 could not be checked again")
 
 
 def test_two_clusters_with_the_same_addresses_are_diagnosed_apart():
