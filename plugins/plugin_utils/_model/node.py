@@ -45,6 +45,7 @@ class Node:
         # Filled in by the cluster, from whichever node could ask.
         self.api_node: dict[str, Any] | None = self.api.get("node")
         self.reported_settings: dict[str, Any] = {}
+        self._running: dict[str, Setting | None] = {}
 
     @property
     def installer(self) -> Installer:
@@ -58,6 +59,11 @@ class Node:
 
     def running(self, flag: str) -> Setting | None:
         """A setting of the kubelet that runs now."""
+        if flag not in self._running:
+            self._running[flag] = self._work_out_running(flag)
+        return self._running[flag]
+
+    def _work_out_running(self, flag: str) -> Setting | None:
         setting = self.installer.running(flag)
         if setting or CONFIG_KEYS[flag] not in self.reported_settings:
             return setting

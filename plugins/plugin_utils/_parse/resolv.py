@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .lines import BOM, BOM_REASON, Line, numbered
 
@@ -52,6 +53,7 @@ class Resolver:
         return min(int(values[-1]), 15) if values else 1
 
 
+@lru_cache(maxsize=1024)
 def parse(path: str, text: str) -> Resolver:
     entries, options = [], []
     search: tuple[str, ...] = ()
