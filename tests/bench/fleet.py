@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from tests.bench.hangs import HANGS
 from tests.bench.hosts import layout, sandbox
 from tests.bench.hosts.fleet import FORKS, Fleet
 from tests.lab import lock, machine, rootfs
@@ -98,6 +99,21 @@ def _at_scale(root, size, small_size, small_audits, box):
     _row(f"Controller's largest process, {size} hosts", f"{megabytes:.0f} MB", "under 500 MB", megabytes < 500)
 
 
+def _with_hangs(root, box):
+    """On the smallest fleet, where no other host's work can hide the wait."""
+    fleet = Fleet(box, root, 3)
+    usual = min(_audit(fleet).seconds for _ in range(2))
+    for name, hang in HANGS.items():
+        with hang(fleet) as expected:
+            added = fleet.play(CHECKOUT / "playbooks/audit.yml", "-e", "podnet_fail_on=never").seconds - usual
+        report = fleet.report()
+        reasons = [gap["reason"] for gap in report["not_checked"]]
+        is_listed = any(expected in reason for reason in reasons) if expected else not reasons
+        if not is_listed or report["status"] != ("incomplete" if expected else "healthy"):
+            raise RuntimeError(f"With {name}, the audit is {report['status']}, and lists {reasons}.")
+        _row(f"Added by {name}", f"{max(added, 0):.1f} s", "at most 20 s", added <= 20)
+
+
 def add_arguments(parser):
     def size(text):
         if not 3 <= int(text) <= layout.MOST_NODES:
@@ -127,6 +143,7 @@ def main():
 
     print(f"{options.hosts} hosts, {FORKS} forks, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     audits = sandbox.run_inside(parents, partial(_side_by_side, root, options.hosts, options.rounds))
+    sandbox.run_inside(parents, partial(_with_hangs, root))
     if options.large > options.hosts:
         print(f"{options.large} hosts")
         sandbox.run_inside(parents, partial(_at_scale, root, options.large, options.hosts, audits))

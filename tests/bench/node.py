@@ -1,16 +1,13 @@
 """What one audit costs a node: the module's code, on a node's files, in a throw-away network namespace. Needs root."""
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,13 +22,11 @@ from tests.unit.input.hosts import kubeadm  # noqa: E402
 # Runs in a process of its own, so that only the module's memory is counted.
 MODULE = """
 import itertools, json, sys
-from ansible_collections.podnet.doctor.plugins.module_utils import _conntrack, _looks, _netlink, _run
+from ansible_collections.podnet.doctor.plugins.module_utils import _conntrack, _looks, _netlink
 from ansible_collections.podnet.doctor.plugins.module_utils._collect import reader, snapshot
 
-root, repeats, is_patient = sys.argv.pop(), int(sys.argv.pop()), sys.argv.pop() == "True"
-if is_patient:
-    snapshot.DEADLINE = reader.COMMAND_SECONDS = 3600
-_run._SYSTEM_PATH = root + "/hung:" + _run._SYSTEM_PATH
+root, repeats = sys.argv.pop(), int(sys.argv.pop())
+snapshot.DEADLINE = reader.COMMAND_SECONDS = 3600
 if repeats:
     datagram, done = (open(root + name, "rb").read() for name in ("/datagram", "/done"))
     replay = itertools.chain(itertools.repeat(datagram, repeats), [done])
@@ -43,7 +38,6 @@ PER_DATAGRAM = 100
 
 
 class Cost(NamedTuple):
-    seconds: float
     processor_seconds: float
     module_mb: float
     total_mb: float
@@ -54,8 +48,11 @@ def _label(thing):
     return hashlib.sha256(str(thing).encode()).hexdigest()[:16].upper()
 
 
-def ruleset(count):
-    """Shaped like kube-proxy's: a chain for each Service, and for each of its three endpoints."""
+def ruleset(count, is_sorted):
+    """Shaped like kube-proxy's: a chain for each Service, and for each of its three endpoints.
+
+    kube-proxy creates its chains, whose names are hashes, in no order. A saved file lists them sorted.
+    """
     chains, rules = [":KUBE-SERVICES - [0:0]"], ["-A PREROUTING -j KUBE-SERVICES"]
     for number in range(count // 10):
         service, host = f"KUBE-SVC-{_label(number)}", f"{number >> 8}.{number & 255}"
@@ -70,7 +67,7 @@ def ruleset(count):
                 f"-A {endpoint} -s {pod}/32 {note} -j MARK --set-xmark 0x4000/0x4000",
                 f"-A {endpoint} -p tcp {note} -m tcp -j DNAT --to-destination {pod}:8080",
             ]
-    return "\n".join(["*nat", *sorted(chains), *rules, "COMMIT", ""])
+    return "\n".join(["*nat", *(sorted(chains) if is_sorted else chains), *rules, "COMMIT", ""])
 
 
 def datagram():
@@ -90,12 +87,12 @@ def resident_mb(pid):
 
 
 class Bench:
-    def __init__(self, stack, rules=400, backend="nft"):
-        self.stack = stack
+    def __init__(self, stack, rules=400, backend="nft", is_sorted=False):
         self.root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.space = stack.enter_context(contextlib.closing(Namespace()))
         self.space.ip("link set lo up")
-        self.space.run(f"iptables-{backend}-restore", ruleset(rules))
+        # The legacy backend keeps its chains sorted in any case, and loads them sooner that way.
+        self.space.run(f"iptables-{backend}-restore", ruleset(rules, is_sorted or backend == "legacy"))
         self.host = kubeadm(self.root)
         for pid in range(1000, 1300):
             self.host.run("worker", pid)
@@ -106,31 +103,11 @@ class Bench:
         request = json.dumps({"disarm": False, "files": {"root": str(self.root)}})
         self.host.write({"/arguments": request})
 
-    def hang(self, *programs):
-        for program in programs:
-            self.host.write({f"/hung/{program}": "#!/bin/sh\nexec sleep 600\n"})
-            self.host.path(f"/hung/{program}").chmod(0o755)
-
-    def hold_xtables_lock(self):
-        fcntl.flock(self.stack.enter_context(open(self.root / "xtables.lock", "w")), fcntl.LOCK_EX)  # noqa: SIM115
-
-    def silence_api(self):
-        server = self.space.socket(socket.AF_INET, socket.SOCK_STREAM)
-        server.bind(("127.0.0.1", 0))
-        server.listen()
-        pem = self.root / "node.pem"
-        make = f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=system:node:n1 -keyout {pem}.key -out {pem}"
-        subprocess.run(make.split(), check=True, capture_output=True)
-        cluster = {"server": f"https://127.0.0.1:{server.getsockname()[1]}", "certificate-authority": str(pem)}
-        user = {"client-certificate": str(pem), "client-key": f"{pem}.key"}
-        text = json.dumps({"clusters": [{"cluster": cluster}], "users": [{"user": user}]})
-        self.host.write({f"/etc/kubernetes/{name}.conf": text for name in ("kubelet", "admin")})
-
-    def audit(self, flows=0, is_patient=True):
+    def audit(self, flows=0):
         """Work is measured in processor time with no deadline, so that a busy machine gives the same figures."""
-        settings = [str(is_patient), str(flows // PER_DATAGRAM), self.root]
+        settings = [str(flows // PER_DATAGRAM), self.root]
         argv = [sys.executable, "-c", MODULE, self.root / "arguments", *settings]
-        environment = {"PYTHONPATH": sys.path[0], "XTABLES_LOCKFILE": str(self.root / "xtables.lock")}
+        environment = {"PYTHONPATH": sys.path[0]}
         own, total, ended = [0], [0], threading.Event()
 
         def sample():
@@ -140,27 +117,21 @@ class Bench:
                     own.append(int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]))
 
         with tempfile.TemporaryFile() as out:
-            started = time.monotonic()
             process = self.space.call(lambda: subprocess.Popen(argv, stdout=out, env=environment))
             sampler = threading.Thread(target=sample)
             sampler.start()
             _, process.returncode, usage = os.wait4(process.pid, 0)
-            seconds = time.monotonic() - started
             ended.set()
             sampler.join()
             out.seek(0)
             snapshot = json.loads(json.load(out)["response"])
         module_mb = max(own) / 1024
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, module_mb, max(*total, module_mb), snapshot)
+        return Cost(usage.ru_utime + usage.ru_stime, module_mb, max(*total, module_mb), snapshot)
 
 
 def problems(cost):
-    api = cost.snapshot["sections"].get("api", {})
-    found = [
-        *cost.snapshot["errors"].values(),
-        *(c["error"] for c in cost.snapshot["commands"].values() if "error" in c),
-    ]
-    return found + [api[key] for key in ("own_error", "error") if key in api and "did not answer" in api[key]]
+    failed = (command["error"] for command in cost.snapshot["commands"].values() if "error" in command)
+    return [*cost.snapshot["errors"].values(), *failed]
 
 
 def show(work, figure, bar, unit):
@@ -175,9 +146,9 @@ def show_scaling(work, small, large):
     show("  with the commands that it runs", large.total_mb, 150, "MB")
 
 
-def audit_with(rules, backend):
+def audit_with(rules, backend, is_sorted=False):
     with contextlib.ExitStack() as stack:
-        cost = Bench(stack, rules, backend).audit()
+        cost = Bench(stack, rules, backend, is_sorted).audit()
     saved = cost.snapshot["commands"][f"iptables-{backend}-save"]
     assert saved["out"].count("] -A ") == rules + 1
     return cost
@@ -197,17 +168,9 @@ def main():
         show_scaling("1,000,000 conntrack entries", small, large)
     for backend in ("legacy", "nft"):
         show_scaling(f"100,000 rules, {backend}", audit_with(10_000, backend), audit_with(100_000, backend))
-    hangs = {
-        "Every command hangs": lambda bench: bench.hang("ip", "bridge", "nft", "ipset", "iptables", "ip6tables"),
-        "The xtables lock is held": Bench.hold_xtables_lock,
-        "The API server is silent": Bench.silence_api,
-    }
-    for work, prepare in hangs.items():
-        with contextlib.ExitStack() as stack:
-            bench = Bench(stack, backend="legacy")
-            prepare(bench)
-            cost = bench.audit(is_patient=False)
-        show(f"{work}; {len(problems(cost))} reads listed as failed", max(0, cost.seconds - usual.seconds), 20, "s")
+    # iptables-nft-save sorts chains with a quicksort whose worst case is a sorted list.
+    cost = audit_with(100_000, "nft", is_sorted=True)
+    print(f"100,000 rules, nft, restored from a saved file: {cost.processor_seconds:.1f} s")
 
 
 if __name__ == "__main__":
