@@ -2,7 +2,7 @@
 
 import re
 
-from tests.lab.addresses import DEAD_UPSTREAM
+from tests.lab.addresses import DEAD_UPSTREAM, UNROUTED_IPV6_UPSTREAM
 
 FORWARD = re.compile(r"forward \. [^{\n]*(\{[^}]*\})?")
 
@@ -13,7 +13,22 @@ def corefile_proxy(lab):
     lab.replace_dns_pods()
 
 
+def corefile_on_one_line(lab):
+    """A template put the Corefile in single quotes, so its line breaks stayed escapes."""
+    lab.set_corefile(lab.corefile().replace("\n", "\\n"))
+    lab.replace_dns_pods()
+
+
 def upstream_dead(lab):
     """The Corefile forwards to an address where no resolver listens."""
-    lab.set_corefile(lab.corefile().replace("forward . /etc/resolv.conf", f"forward . {DEAD_UPSTREAM}"))
+    _forward_to(lab, DEAD_UPSTREAM)
+
+
+def upstream_of_another_ip_version(lab):
+    """The Corefile forwards to an IPv6 server, and the pods have only IPv4."""
+    _forward_to(lab, UNROUTED_IPV6_UPSTREAM)
+
+
+def _forward_to(lab, address):
+    lab.set_corefile(lab.corefile().replace("forward . /etc/resolv.conf", f"forward . {address}"))
     lab.replace_dns_pods()

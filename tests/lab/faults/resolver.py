@@ -1,6 +1,6 @@
 """Faults in the resolver file that kubelet hands to pods. They hit every node unless `node` names one."""
 
-from tests.lab.addresses import LINK_LOCAL_UPSTREAM, TEST_ZONE
+from tests.lab.addresses import LINK_LOCAL_UPSTREAM, TEST_ZONE, UNROUTED_IPV6_UPSTREAM
 from tests.lab.parallel import for_each
 
 UNUSABLE_FILE = "/etc/resolv.pods.conf"
@@ -13,12 +13,12 @@ def resolv_loop(lab, node=None):
 
 def resolv_unusable(lab, node=None):
     """kubelet's resolver file names no server."""
+    _hand_to_pods(lab, node, f"# For pods\nsearch {TEST_ZONE}\n")
 
-    def change(host):
-        host.write(UNUSABLE_FILE, f"# For pods\nsearch {TEST_ZONE}\n")
-        lab.flavour.set_resolv_conf(host, UNUSABLE_FILE)
 
-    _reconfigure(lab, node, change)
+def ipv6_servers_only(lab, node=None):
+    """kubelet's resolver file names an IPv6 server, and the pods have only IPv4."""
+    _hand_to_pods(lab, node, f"nameserver {UNROUTED_IPV6_UPSTREAM}\n")
 
 
 def kubelet_args_shadowed(lab, node=None):
@@ -35,6 +35,14 @@ def public_dns_fallback(lab, node=None):
             systemctl restart systemd-networkd
             timeout 10 sh -c 'until grep -q {LINK_LOCAL_UPSTREAM} /run/systemd/resolve/resolv.conf; do sleep 0.1; done'
         """)
+
+    _reconfigure(lab, node, change)
+
+
+def _hand_to_pods(lab, node, text):
+    def change(host):
+        host.write(UNUSABLE_FILE, text)
+        lab.flavour.set_resolv_conf(host, UNUSABLE_FILE)
 
     _reconfigure(lab, node, change)
 
