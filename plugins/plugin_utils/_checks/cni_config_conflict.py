@@ -24,7 +24,7 @@ def _networks(node: Node) -> list[cni.Cni]:
 
 @once_per_cluster
 def _first_networks(cluster: Cluster) -> set[str]:
-    return {node.cni.network for node in cluster.nodes if node.cni}
+    return {node.cni.network for node in cluster.nodes if node.has_readable_cni and node.cni}
 
 
 def _is_foreign(first: cni.Cni, node: Node, cluster: Cluster) -> bool:
@@ -56,6 +56,7 @@ def _is_abandoned(first: cni.Cni, rightful: cni.Cni, node: Node, cluster: Cluste
 
 
 def on_node(node: Node, cluster: Cluster) -> Finding | None:
+    cni.require_valid_first(node.snapshot)
     networks = _networks(node)
     rightful = next((each for each in networks[1:] if each.network not in _SAMPLES), None)
     if rightful is None:

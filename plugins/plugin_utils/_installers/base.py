@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,6 +51,8 @@ def as_text(value: object) -> str:
 
 def known(setting: Setting, flag: str) -> Setting:
     """A value that was masked on the node, or that depends on a script, must not be judged as it stands."""
+    if setting.value.endswith(MASK) and re.search(rf"""[^\s{MASK}]["'][ \t]+{MASK}""", setting.line.text):
+        raise Unavailable(f"{setting.line.source} has text after a closing quote; even a comment joins the value.")
     is_path = flag in ("resolv-conf", "config")
     if MASK in setting.value or "$" in setting.value or (is_path and setting.value[:1] not in ("", "/")):
         raise Unavailable(

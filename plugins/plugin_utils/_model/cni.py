@@ -8,7 +8,7 @@ from typing import Any
 
 import jmespath
 
-from .snapshot import Snapshot
+from .snapshot import Snapshot, Unavailable
 
 _SUBNETS = jmespath.compile("[*].ipam.[subnet, ranges[][].subnet][][]")
 _NAMES = {"cilium-cni": "cilium", "weave-net": "weave", "multus-shim": "multus"}
@@ -37,8 +37,22 @@ def _load(path: str, text: str) -> Cni | None:
     return Cni(path, str(document.get("name", "")), _NAMES.get(kind, kind), subnets)
 
 
+def _paths(snapshot: Snapshot) -> list[str]:
+    folders = [folder + "/agent/etc/cni/net.d" for folder in snapshot.section("places")["data_dirs"]]
+    return snapshot.paths(*(folder + "/*" for folder in folders)) or snapshot.paths("/etc/cni/net.d/*")
+
+
 def configured(snapshot: Snapshot) -> list[Cni]:
     """In the runtime's order: it uses the first."""
-    folders = [folder + "/agent/etc/cni/net.d" for folder in snapshot.section("places")["data_dirs"]]
-    paths = snapshot.paths(*(folder + "/*" for folder in folders)) or snapshot.paths("/etc/cni/net.d/*")
-    return [cni for path in paths if (cni := _load(path, snapshot.text(path) or ""))]
+    return [cni for path in _paths(snapshot) if (cni := _load(path, snapshot.text(path) or ""))]
+
+
+def require_valid_first(snapshot: Snapshot) -> None:
+    """CRI-O goes on to the next file and containerd does not, so which network is in use cannot be said."""
+    for path in _paths(snapshot)[:1]:
+        try:
+            json.loads(snapshot.text(path) or "")
+        except json.JSONDecodeError as error:
+            raise Unavailable(
+                f"{path} sorts first and is not valid JSON (line {error.lineno}); containerd starts no pod with it."
+            ) from None

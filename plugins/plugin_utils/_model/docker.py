@@ -9,9 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from .._parse import flags
+from .._parse.lines import BOM
 from . import boot, filtering
 from .node import BACKENDS, Node
 from .service import Service
+from .snapshot import Unavailable
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,11 @@ class Docker:
 
     @cached_property
     def _config(self) -> dict[str, Any]:
+        path = self.facts["config"]
         try:
-            return dict(json.loads(self.node.snapshot.text(self.facts["config"]) or "{}"))
+            return dict(json.loads((self.node.snapshot.text(path) or "").removeprefix(BOM).strip() or "{}"))
         except (ValueError, TypeError):
-            return {}
+            raise Unavailable(f"{path} is not valid JSON, so Docker will not start again.") from None
 
     def _setting(self, name: str, default: str) -> str:
         given = flags.last(Service(self.node.snapshot, "docker").argv, name)

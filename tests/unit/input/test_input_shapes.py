@@ -1,9 +1,13 @@
 """Files as people have them: the same result wherever their owner sees no difference, and the reason where not."""
 
 import pytest
+from ansible_collections.podnet.doctor.plugins.module_utils._mask import mask_json
 from ansible_collections.podnet.doctor.plugins.plugin_utils import _corefile
 from ansible_collections.podnet.doctor.plugins.plugin_utils._model import boot
+from ansible_collections.podnet.doctor.plugins.plugin_utils._model.docker import Docker
+from ansible_collections.podnet.doctor.plugins.plugin_utils._model.snapshot import Unavailable
 
+from tests import recordings
 from tests.unit.input.hosts import (
     CONFIG,
     DEFAULTS,
@@ -32,6 +36,8 @@ STYLES = {
 }
 FORWARD = "net/ipv4/ip_forward"
 SYSCTL = "/etc/sysctl.d/50-site.conf"
+CNI = "/etc/cni/net.d/10-pods.conflist"
+NETWORK = '{"name": "pods",\n "plugins": [{"type": "bridge", "ipam": {"subnet": "10.244.1.0/24"}}]}\n'
 DNS_CHECKS = ("resolv-conf-loop", "resolv-conf-unusable", "kubelet-args-shadowed")
 
 
@@ -155,6 +161,39 @@ def test_yaml_that_its_owner_would_refuse_is_not_called_healthy(tmp_path, style,
     restyle(host, K3S_CONFIG, style)
     result = host.diagnosis(*DNS_CHECKS)
     assert result.status == "incomplete" and said in result.not_checked[0].reason
+
+
+def test_a_comment_after_a_value_is_part_of_it_for_systemd(tmp_path):
+    host = kubeadm(tmp_path, files={DEFAULTS: f'KUBELET_EXTRA_ARGS="--resolv-conf={GOOD}" # for pods\n'})
+    result = host.diagnosis(*DNS_CHECKS)
+    assert result.status == "incomplete" and "even a comment joins the value" in result.not_checked[0].reason
+
+
+@all_but("bom", "comments", "latin-1")
+def test_a_cni_file(tmp_path, style):
+    host = kubeadm(tmp_path, files={CNI: NETWORK})
+    restyle(host, CNI, style)
+    assert host.node().cni.subnets == ("10.244.1.0/24",) and host.found("cni-config-conflict") == []
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff" + NETWORK, "# ours\n" + NETWORK, NETWORK.replace("}]", "},]")])
+def test_a_cni_file_that_containerd_would_refuse_is_not_passed_over(tmp_path, text):
+    result = kubeadm(tmp_path, files={CNI: text, CNI.replace("10-", "20-"): NETWORK}).diagnosis("cni-config-conflict")
+    assert result.status == "incomplete" and f"{CNI} sorts first and is not valid JSON" in result.not_checked[0].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "sets_drop"), [("\n", True), ('\ufeff{"iptables": false}\r\n', False), ('{"iptables": false,}', None)]
+)
+def test_dockers_configuration(text, sets_drop):
+    snapshots = recordings.load("broken")
+    snapshots["n2"]["files"][snapshots["n2"]["sections"]["docker"]["config"]] = {"text": mask_json(text)}
+    docker = Docker.on(recordings.diagnose(snapshots).fleet.hosts["n2"])
+    if sets_drop is None:
+        with pytest.raises(Unavailable, match="not valid JSON"):
+            assert docker.sets_drop
+    else:
+        assert docker.sets_drop == sets_drop
 
 
 @pytest.mark.parametrize(
