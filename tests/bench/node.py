@@ -8,16 +8,20 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(CHECKOUT / "playbooks/collections"))
 
+from tests import recordings  # noqa: E402
 from tests.kernel.conftest import install_missing_tools  # noqa: E402
 from tests.kernel.namespaces import Namespace  # noqa: E402
 from tests.node.flows import DONE, RECORDED  # noqa: E402
+from tests.recordings.record import BROKEN_FINDINGS  # noqa: E402
 from tests.unit.input.hosts import kubeadm  # noqa: E402
+from tests.unit.overlay.scene import Scene  # noqa: E402
 
 # Runs in a process of its own, so that only the module's memory is counted.
 MODULE = """
@@ -154,6 +158,17 @@ def audit_with(rules, backend, is_sorted=False):
     return cost
 
 
+def diagnosis_seconds(rules):
+    """The controller's share, on the broken recording: its failed probes are traced through all these rules."""
+    scene = Scene("broken")
+    scene.rules("n2", *ruleset(rules, is_sorted=True).splitlines()[1:-1], table="nat")
+    scene.set_output("n2", "nft", "")
+    started = time.process_time()
+    report = recordings.report(scene.snapshots)
+    assert {finding["id"] for finding in report["findings"]} == BROKEN_FINDINGS and not report["not_checked"], report
+    return time.process_time() - started
+
+
 def main():
     if os.geteuid():
         sys.exit("This benchmark needs root, to make network namespaces.")
@@ -168,6 +183,8 @@ def main():
         show_scaling("1,000,000 conntrack entries", small, large)
     for backend in ("legacy", "nft"):
         show_scaling(f"100,000 rules, {backend}", audit_with(10_000, backend), audit_with(100_000, backend))
+    less, more = diagnosis_seconds(10_000), diagnosis_seconds(100_000)
+    show(f"100,000 rules, diagnosis: {more:.1f} s, and {less:.1f} s for a tenth", more / less, 12, "x")
     # iptables-nft-save sorts chains with a quicksort whose worst case is a sorted list.
     cost = audit_with(100_000, "nft", is_sorted=True)
     print(f"100,000 rules, nft, restored from a saved file: {cost.processor_seconds:.1f} s")
