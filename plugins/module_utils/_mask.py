@@ -254,7 +254,7 @@ def keep_lines(text: str, allowed: str) -> str:
 def mask_resolv(text: str) -> str:
     kept = keep_lines(text, r"\ufeff?\s*(nameserver|search|domain|options|sortlist)\b")
     # On the other lines kubelet takes a comment's words for values, and hands them to every pod.
-    return re.sub(r"(nameserver[ \t]+\S+)(.*)", lambda line: line[1] + hide(line[2]), kept)
+    return re.sub(r"(?m)^(\ufeff?[^\S\n]*nameserver[^\S\n]+\S+)(.*)", lambda line: line[1] + hide(line[2]), kept)
 
 
 def mask_sysctl(text: str) -> str:

@@ -67,7 +67,9 @@ def _replace(text: str, old: yaml.Node, value: str, is_list: bool, quote: str) -
         between = newline_of(text) + " " * old.start_mark.column + "- "
         items = (_written(item, False, getattr(first, "style", "") or "") for item in value.split(","))
         return text[: first.start_mark.index] + between.join(items) + text[old.value[-1].end_mark.index :]
-    quote = text[start] if text[start : start + 1] in ("'", '"') else quote
+    # A list in brackets is quoted as its first item is.
+    model = old.value[0].start_mark.index if isinstance(old, yaml.SequenceNode) and old.value else start
+    quote = text[model] if text[model : model + 1] in ("'", '"') else quote
     end = start + len(text[start:end].rstrip())
     return text[:start] + " " * (text[start - 1] == ":" and not quote) + _written(value, is_list, quote) + text[end:]
 
@@ -96,7 +98,7 @@ def set_value(text: str, key: str, value: str, is_list: bool = False) -> str:
     """
     try:
         wanted = {**load(text), key: value.split(",") if is_list else value}
-        edited = _with_value(text, key, value, is_list)
+        edited = text if load(text) == wanted else _with_value(text, key, value, is_list)
         return edited if load(edited) == wanted else text
     except (ValueError, yaml.YAMLError, RecursionError):
         return text

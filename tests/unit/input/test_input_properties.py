@@ -4,10 +4,21 @@ import random
 import re
 
 import pytest
+from ansible_collections.podnet.doctor.plugins.plugin_utils._parse import yaml_file
 
 from tests.fuzz.properties import TARGETS
 
 ODD = [*"\n\r\t \"'\\#;=:-[]{},$*&!|>\ufeff\udce9\0é", "\r\n", " \\\n", "\n  ", "\n- "]
+
+
+@pytest.mark.parametrize(("name", "text"), [("resolv", "search nameserver a b"), ("yaml", 'clusterDNS: ""')])
+def test_what_the_fuzzer_has_found(name, text):
+    TARGETS[name][0](text)
+
+
+def test_a_list_in_brackets_keeps_its_quotes():
+    edited = yaml_file.set_value("clusterDNS: ['a'] # ours\n", "clusterDNS", "b,c", is_list=True)
+    assert edited == "clusterDNS: ['b', 'c'] # ours\n"
 
 
 @pytest.mark.parametrize("name", TARGETS)
