@@ -122,7 +122,7 @@ def add_arguments(parser):
 
     parser.add_argument("--hosts", type=size, default=50, help="the fleet that is compared with ping (%(default)s)")
     parser.add_argument("--large", type=size, default=200, help="the larger fleet; no more than --hosts skips it")
-    parser.add_argument("--rounds", type=int, default=1, choices=range(1, 10), metavar="N", help="for a median (1)")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 10), metavar="N", help="for a median (5)")
 
 
 def main():

@@ -33,6 +33,8 @@ def assert_named(doctor, case):
     assert audit.findings("error") == case.errors, audit
     assert audit.findings("warning") == case.warnings, audit
     assert audit.status == (2 if case.errors else 0), audit
+    # The control plane speaks for the cluster.
+    assert audit.failed == {name.partition(":")[2].replace("c1", "n1") for name in case.errors}, audit
     evidence = audit.evidence(min(case.errors or case.warnings))
     for pattern in case.proof:
         assert re.search(pattern, evidence), evidence

@@ -41,6 +41,10 @@ class Run:
         return {host for host, count in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", self.output, re.M) if int(count)}
 
     @property
+    def failed(self):
+        return {host for host, count in re.findall(r"^(\S+) +: ok=.* failed=(\d+)", self.output, re.M) if int(count)}
+
+    @property
     def outcomes(self):
         return {(repair["check"], repair["host"]): repair["outcome"] for repair in self.report["repairs"]}
 

@@ -55,4 +55,4 @@ def aim_probes(work: Workspace) -> dict[str, Any]:
                 probes = [probe.to_record() for probe in aimed.get(node.name, ())]
                 request = {"probes": probes, "seconds": fleet.options.probe_seconds, "kubelets": kubelets}
                 work.write("aims", dict(request, kubeconfig=node.api.get("kubeconfig")), node.name)
-    return {"probing": (work.root / "aims").exists()}
+    return {"probing": work.has("aims")}

@@ -129,6 +129,7 @@ STAGES: dict[str, Callable[[Context], Result | None]] = {
     "report": lambda c: finish.finish(c.work, examine.load_diagnosis(c.work), c.screen),
     "diagnose": diagnose_snapshots,
     "verdict": lambda c: c.work.read("verdict"),
+    "any_verdict": lambda c: {"any": c.work.has("verdicts")},
     "plan_rollback": lambda c: rollback.start(c.work),
     "open_rollback_wave": lambda c: rollback.open_wave(c.work, c.wave),
     "report_rollback": lambda c: rollback.finish(c.work, c.screen),

@@ -28,6 +28,10 @@ class Workspace:
     def clear(self, part: str = "") -> None:
         shutil.rmtree(self.root / part, ignore_errors=True)
 
+    def has(self, part: str) -> bool:
+        """Whether anything was written there for some host."""
+        return (self.root / part).exists()
+
     def path(self, part: str, host: str | None = None) -> Path:
         return self.root / (f"{part}.json" if host is None else f"{part}/{file_name(host)}")
 

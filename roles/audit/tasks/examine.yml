@@ -13,3 +13,5 @@
   podnet.doctor.host:
     stage: probe
   when: audit_aim.probing
+  # Ansible starts a worker for each host only to skip it.
+  run_once: "{{ not audit_aim.probing }}"
