@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import time
+import zlib
 from typing import NamedTuple, Sequence
 
 from ._text import decode, encode
@@ -27,11 +28,31 @@ def which(name: str, extra_dirs: Sequence[str] = ()) -> str | None:
     return shutil.which(name, path=":".join((_SYSTEM_PATH, os.environ.get("PATH", ""), *extra_dirs)))
 
 
-def _exchange(process: subprocess.Popen[bytes], stdin: bytes, deadline: float, limit: int) -> list[bytearray]:
-    """Like communicate(), but it stops reading at the limit, and never holds the output twice."""
+class _Output:
+    """Kept compressed while the command runs: one that lists many rules needs much memory itself until it ends."""
+
+    def __init__(self, limit: int) -> None:
+        self._room = limit
+        self._pieces: list[bytes] = []
+
+    def add(self, piece: bytes) -> None:
+        self._room -= len(piece)
+        if self._room < 0:
+            raise OverflowError
+        self._pieces.append(zlib.compress(piece, 1))
+
+    def text(self) -> str:
+        whole = bytearray()
+        for piece in self._pieces:
+            whole += zlib.decompress(piece)
+        return decode(whole)
+
+
+def _exchange(process: subprocess.Popen[bytes], stdin: bytes, deadline: float, limit: int) -> list[_Output]:
+    """Like communicate(), but it stops reading at the limit."""
     if not (process.stdin and process.stdout and process.stderr):
         raise AssertionError("The process needs all three pipes.")
-    received = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
+    received = {process.stdout.fileno(): _Output(limit), process.stderr.fileno(): _Output(limit)}
     with selectors.PollSelector() as selector:
         selector.register(process.stdin, selectors.EVENT_WRITE)
         for descriptor in received:
@@ -42,9 +63,7 @@ def _exchange(process: subprocess.Popen[bytes], stdin: bytes, deadline: float, l
             for key, _ in selector.select(deadline - time.monotonic()):
                 if key.fd in received:
                     piece = os.read(key.fd, 1 << 16)
-                    received[key.fd] += piece
-                    if len(received[key.fd]) > limit:
-                        raise OverflowError
+                    received[key.fd].add(piece)
                     if not piece:
                         selector.unregister(key.fd)
                     continue
@@ -75,7 +94,7 @@ def run(argv: Sequence[str], timeout: float = 10, stdin: str = "", limit: int = 
         return Outcome(126, "", f"{argv[0]}: {error.strerror}")
     try:
         out, err = _exchange(process, encode(stdin), time.monotonic() + timeout, limit)
-        return Outcome(process.returncode, decode(out), decode(err).strip())
+        return Outcome(process.returncode, out.text(), err.text().strip())
     except (subprocess.TimeoutExpired, OverflowError) as error:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGKILL)

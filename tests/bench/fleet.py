@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from tests.bench import memory
 from tests.bench.hangs import HANGS
 from tests.bench.hosts import layout, sandbox
 from tests.bench.hosts.fleet import FORKS, Fleet
@@ -99,9 +100,18 @@ def _at_scale(root, size, small_size, small_audits, box):
     _row(f"Controller's largest process, {size} hosts", f"{megabytes:.0f} MB", "under 500 MB", megabytes < 500)
 
 
-def _with_hangs(root, box):
-    """On the smallest fleet, where no other host's work can hide the wait."""
+def _on_three_hosts(root, box):
     fleet = Fleet(box, root, 3)
+    # The control plane, which also asks the API server, needs the most.
+    with memory.watch(fleet.hosts[0].pythons) as peak:
+        for _ in range(3):
+            _audit(fleet)
+    _row("An ordinary node, module and commands", f"{peak.total_mb:.0f} MB", "under 50 MB", 0 < peak.total_mb < 50)
+    _with_hangs(fleet)
+
+
+def _with_hangs(fleet):
+    """For the smallest fleet, where no other host's work can hide the wait."""
     usual = min(_audit(fleet).seconds for _ in range(2))
     for name, hang in HANGS.items():
         with hang(fleet) as expected:
@@ -143,7 +153,7 @@ def main():
 
     print(f"{options.hosts} hosts, {FORKS} forks, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     audits = sandbox.run_inside(parents, partial(_side_by_side, root, options.hosts, options.rounds))
-    sandbox.run_inside(parents, partial(_with_hangs, root))
+    sandbox.run_inside(parents, partial(_on_three_hosts, root))
     if options.large > options.hosts:
         print(f"{options.large} hosts")
         sandbox.run_inside(parents, partial(_at_scale, root, options.large, options.hosts, audits))

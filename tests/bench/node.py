@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(CHECKOUT / "playbooks/collections"))
 
 from tests import recordings  # noqa: E402
+from tests.bench import memory  # noqa: E402
 from tests.kernel.conftest import install_missing_tools  # noqa: E402
 from tests.kernel.namespaces import Namespace  # noqa: E402
 from tests.node.flows import DONE, RECORDED  # noqa: E402
@@ -80,16 +80,6 @@ def datagram():
     return (RECORDED + other * 9) * (PER_DATAGRAM // 10)
 
 
-def resident_mb(pid):
-    """A process with its children. Pages that they share count once."""
-    try:
-        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
-        children = [c for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()]
-    except (OSError, IndexError):
-        return 0
-    return own + sum(map(resident_mb, children))
-
-
 class Bench:
     def __init__(self, stack, rules=400, backend="nft", is_sorted=False):
         self.root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -112,25 +102,13 @@ class Bench:
         settings = [str(flows // PER_DATAGRAM), self.root]
         argv = [sys.executable, "-c", MODULE, self.root / "arguments", *settings]
         environment = {"PYTHONPATH": sys.path[0]}
-        own, total, ended = [0], [0], threading.Event()
-
-        def sample():
-            while not ended.wait(0.02):
-                total.append(resident_mb(process.pid))
-                with contextlib.suppress(OSError, IndexError):
-                    own.append(int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]))
-
         with tempfile.TemporaryFile() as out:
             process = self.space.call(lambda: subprocess.Popen(argv, stdout=out, env=environment))
-            sampler = threading.Thread(target=sample)
-            sampler.start()
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            ended.set()
-            sampler.join()
+            with memory.watch(lambda: [process.pid]) as peak:
+                _, process.returncode, usage = os.wait4(process.pid, 0)
             out.seek(0)
             snapshot = json.loads(json.load(out)["response"])
-        module_mb = max(own) / 1024
-        return Cost(usage.ru_utime + usage.ru_stime, module_mb, max(*total, module_mb), snapshot)
+        return Cost(usage.ru_utime + usage.ru_stime, peak.module_mb, peak.total_mb, snapshot)
 
 
 def problems(cost):
@@ -175,9 +153,6 @@ def main():
     install_missing_tools()
     with contextlib.ExitStack() as stack:
         bench = Bench(stack)
-        usual = bench.audit()
-        assert not problems(usual), problems(usual)
-        show(f"An ordinary node, in {usual.processor_seconds:.1f} s", usual.total_mb, 50, "MB")
         small, large = bench.audit(100_000), bench.audit(1_000_000)
         assert large.snapshot["sections"]["conntrack"][0]["count"] == 100_000
         show_scaling("1,000,000 conntrack entries", small, large)

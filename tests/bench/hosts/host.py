@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 from tests.bench.hosts.sandbox import fork_init, ip
+from tests.bench.memory import children
 from tests.lab.containment import cgroups, enter, mounts, privileges, syscalls
 from tests.lab.containment.supervisor import SELF_CHECK
 
@@ -88,6 +89,17 @@ class Host:
     def sessions(self):
         """How many commands have been run over SSH so far."""
         return len((self.root / SESSION_LOG.lstrip("/")).read_bytes())
+
+    def pythons(self):
+        """The ids of the Python processes that SSH has started."""
+        found, pending = [], [self.pid]
+        while pending:
+            pid = pending.pop()
+            if Path(f"/proc/{pid}/comm").read_text().startswith("python"):
+                found.append(pid)
+            else:
+                pending += children(pid)
+        return found
 
     def traces(self):
         """Every process, and every file that the host has written, with its time of change."""
