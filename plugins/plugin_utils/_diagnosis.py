@@ -130,6 +130,12 @@ def _attribute(diagnosis: Diagnosis, cluster: Cluster, findings: list[Finding]) 
     return []
 
 
+def _list_gaps(diagnosis: Diagnosis, cluster: Cluster) -> list[Finding]:
+    said = {(gap.host, gap.reason) for gap in diagnosis.not_checked}
+    diagnosis.not_checked += [*_gaps.of_nodes(cluster, said), *_gaps.of_probes(cluster)]
+    return []
+
+
 def _advice(diagnosis: Diagnosis, host: Node) -> Iterator[Finding]:
     for name, check in CHECKS.items():
         if hasattr(check, "advise") and diagnosis.fleet.options.selects(name):
@@ -146,8 +152,7 @@ def diagnose(fleet: Fleet, expects_nodes: bool = True) -> Diagnosis:
         # Every check runs, so that a skipped cause does not come back as an unexplained symptom.
         found = _run_checks(diagnosis, cluster, CHECKS)
         diagnosis.everything += found
-        said = {(gap.host, gap.reason) for gap in diagnosis.not_checked}
-        diagnosis.not_checked += [*_gaps.of_nodes(cluster, said), *_gaps.of_probes(cluster)]
+        _attempt(diagnosis, NotChecked(None, None, "", cluster.name), partial(_list_gaps, diagnosis, cluster))
         selected = [finding for finding in found if options.selects(finding.check)]
         findings = [_settle(finding, options) for finding in _fold(selected)]
         diagnosis.findings += findings

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from . import shape
 from .cluster import Cluster
 from .node import Node
 from .options import Options
 from .snapshot import FORMAT, Snapshot, Unavailable
 
 SNAPSHOT_LIMIT = 256 << 20
-_ABSENCES = ("unreachable", "failed", "skipped")
 
 
 @dataclass(frozen=True)
@@ -67,21 +67,6 @@ class Stored(NamedTuple):
     audit: object = None
 
 
-def _has_shape(record: dict[str, Any]) -> bool:
-    """Whether the parts that every check leans on are what they should be."""
-    if "absent" in record:
-        absent = record["absent"]
-        return absent["status"] in _ABSENCES and all(isinstance(value, str) for value in absent.values())
-    system = record["sections"].get("system")
-    entries = (*record["files"].values(), *record["commands"].values(), *record.get("probes", ()))
-    return (
-        all(isinstance(entry, dict) for entry in (*entries, record["errors"], record["sections"].get("api", {})))
-        and all(isinstance(entry.get(key, ""), str) for entry in entries for key in ("text", "out", "error"))
-        and all({"kind", "protocol", "address"} <= probe.keys() for probe in record.get("probes", ()))
-        and (system is None or all(isinstance(system[key], str) for key in ("hostname", "os", "kernel", "machine")))
-    )
-
-
 def _sharing(pool: dict[Any, Any]) -> Callable[[list[tuple[str, Any]]], dict[str, Any]]:
     """Nodes are much alike, so keeping each distinct text once saves most of a large fleet's memory."""
     once = pool.setdefault
@@ -99,7 +84,7 @@ def _parse(path: Path, pool: dict[Any, Any] | None) -> Stored:
         raise ValueError("it is not a snapshot")
     if record["format"] > FORMAT:
         raise ValueError(f"its format, {record['format']}, is from a newer release")
-    if not (record["host"] and isinstance(record["host"], str) and _has_shape(record)):
+    if not (record["host"] and isinstance(record["host"], str) and shape.is_whole(record)):
         raise TypeError
     return Stored(record["host"], Absence(**record["absent"]) if "absent" in record else record, record.get("audit"))
 

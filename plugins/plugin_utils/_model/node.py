@@ -263,7 +263,10 @@ class Node:
     def pod_subnets(self) -> list[str]:
         flannel = re.findall(r"^FLANNEL_(?:IPV6_)?SUBNET=(\S+)", self.snapshot.text(FLANNEL_FILE) or "", re.M)
         found = (self.cni.subnets if self.cni else ()) or flannel or (self.api_node or {}).get("pod_ranges", ())
-        return [str(ipaddress.ip_network(subnet, strict=False)) for subnet in found]
+        try:
+            return [str(ipaddress.ip_network(subnet, strict=False)) for subnet in found]
+        except ValueError as error:
+            raise Unavailable(f"The node's pod subnet cannot be read: {error}.") from None
 
     @cached_property
     def families(self) -> list[int]:

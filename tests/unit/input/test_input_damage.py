@@ -1,10 +1,14 @@
 """Spoil each part of one node's snapshot in turn. No alarm, crash or false "healthy" may come of it."""
 
+import functools
+import json
+import operator
 import re
 
 import pytest
 from ansible_collections.podnet.doctor.plugins.plugin_utils._probes.aim import aim
 from ansible_collections.podnet.doctor.plugins.plugin_utils._report import document, junit, markdown, page
+from ansible_collections.podnet.doctor.plugins.plugin_utils._run.saved import Saved
 
 from tests import recordings
 from tests.unit.overlay.scene import NODES, Scene
@@ -70,6 +74,33 @@ def test_each_file(name, host):
         snapshots = recordings.load(name)
         snapshots[host]["files"][path] = {"error": LOST}
         assert {gap["host"] for gap in judged(snapshots, host)["not_checked"]} <= {host, None}, path
+
+
+def places_in(value, depth):
+    """The path to each part, through the first item of a list and the first few entries of a long mapping."""
+    keys = list(value)[:3] if isinstance(value, dict) and len(value) > 25 else value if isinstance(value, dict) else ()
+    for key in [0] if isinstance(value, list) and value else keys:
+        yield (key,)
+        yield from ((key, *inner) for inner in (places_in(value[key], depth - 1) if depth > 1 else ()))
+
+
+def test_a_saved_snapshot_with_any_part_lost_is_refused_or_used(tmp_path, thorough):
+    files = sorted(recordings.save("broken", tmp_path / "saved").iterdir())
+    whole = files[0].read_text()
+    for *parents, last in places_in(json.loads(whole), 7 if thorough else 2):
+        snapshot = json.loads(whole)
+        functools.reduce(operator.getitem, parents, snapshot)[last] = None
+        files[0].write_text(json.dumps(snapshot))
+        report = document.build(recordings.RUN, Saved(files).diagnose({}))
+        assert page.render(report) and report["hosts"]["n2"]["status"] == "audited", (*parents, last)
+        assert report["status"] != "healthy", (*parents, last)
+
+
+def test_a_mistyped_subnet_costs_its_own_nodes_checks():
+    snapshots = recordings.load("healthy")
+    entry = snapshots["n1"]["files"]["/etc/cni/net.d/10-bridge.conflist"]
+    entry["text"] = entry["text"].replace("/24", "/42")
+    assert "pod subnet cannot be read" in reasons(judged(snapshots, "n1"), "n1")
 
 
 def without_probes(snapshots, *hosts):
