@@ -1,6 +1,8 @@
 """Time audits of a fleet of SSH hosts against one ansible.builtin.ping per host."""
 
 import argparse
+import contextlib
+import multiprocessing
 import os
 import signal
 import statistics
@@ -84,20 +86,52 @@ def _side_by_side(root, size, rounds, box):
     for work, costs in (("audit", audits), ("remediate when healthy", [repair])):
         most = max(cost.most_sessions for cost in costs)
         _row(f"SSH commands per host, {work}", str(most), "at most 2", most <= 2)
-    wall, cpu = _ratios([(repair, audit) for audit in audits])
+    wall, cpu = _ratios([(repair, audits[-1])])
     print(f"{'Remediate when healthy / full audit':<48}{wall:.2f} (CPU {cpu:.2f})")
     _row("Processes and files left on the hosts", str(len(left)), "none", not left)
     print(*(f"  {trace}\n" for trace in left[:10]), sep="", end="")
-    return audits
 
 
-def _at_scale(root, size, small_size, small_audits, box):
-    audit = _show("full audit", _audit(Fleet(box, root, size)))
-    _ratio_row(
-        f"Time per host at {size} / at {small_size}", [(audit, small) for small in small_audits], 1.2, small_size / size
-    )
-    megabytes = audit.largest_process_mb
-    _row(f"Controller's largest process, {size} hosts", f"{megabytes:.0f} MB", "under 500 MB", megabytes < 500)
+def _serve_audits(root, size, line, box):
+    fleet = Fleet(box, root, size)
+    line.send("ready")
+    while line.recv():
+        line.send(_audit(fleet))
+
+
+@contextlib.contextmanager
+def _standing_fleet(parents, root, size):
+    """A fleet in a sandbox of its own, which waits to be audited while another is."""
+    line, far_end = multiprocessing.Pipe()
+    work = partial(_serve_audits, root, size, far_end)
+    keeper = multiprocessing.get_context("fork").Process(target=sandbox.run_inside, args=(parents, work))
+    keeper.start()
+    far_end.close()
+
+    def audit():
+        line.send(True)
+        return _show(f"full audit, {size} hosts", line.recv())
+
+    try:
+        line.recv()
+        yield audit
+    finally:
+        with contextlib.suppress(OSError):
+            line.send(False)
+        keeper.join()
+
+
+def _at_scale(parents, root, small, large, rounds):
+    """A machine's speed drifts, so each large audit is set against the small ones before and after it."""
+    with _standing_fleet(parents, root, small) as audit_small, _standing_fleet(parents, root, large) as audit_large:
+        before, pairs = audit_small(), []
+        for _ in range(rounds):
+            cost, after = audit_large(), audit_small()
+            pairs += [(cost, before), (cost, after)]
+            before = after
+    _ratio_row(f"Time per host at {large} / at {small}", pairs, 1.2, small / large)
+    megabytes = max(cost.largest_process_mb for cost, _ in pairs)
+    _row(f"Controller's largest process, {large} hosts", f"{megabytes:.0f} MB", "under 500 MB", megabytes < 500)
 
 
 def _on_three_hosts(root, box):
@@ -132,7 +166,7 @@ def add_arguments(parser):
 
     parser.add_argument("--hosts", type=size, default=50, help="the fleet that is compared with ping (%(default)s)")
     parser.add_argument("--large", type=size, default=200, help="the larger fleet; no more than --hosts skips it")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 10), metavar="N", help="for a median (5)")
+    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 10), metavar="N", help="for a median (3)")
 
 
 def main():
@@ -152,11 +186,10 @@ def main():
     parents = cgroups.claim_parents()
 
     print(f"{options.hosts} hosts, {FORKS} forks, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
-    audits = sandbox.run_inside(parents, partial(_side_by_side, root, options.hosts, options.rounds))
+    sandbox.run_inside(parents, partial(_side_by_side, root, options.hosts, options.rounds))
     sandbox.run_inside(parents, partial(_on_three_hosts, root))
     if options.large > options.hosts:
-        print(f"{options.large} hosts")
-        sandbox.run_inside(parents, partial(_at_scale, root, options.large, options.hosts, audits))
+        _at_scale(parents, root, options.hosts, options.large, options.rounds)
 
 
 if __name__ == "__main__":
