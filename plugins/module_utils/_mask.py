@@ -49,7 +49,7 @@ _WORD = re.compile(r"[^\s\"'\\\ufeff]+")
 _PATH = re.compile(r"[/$][\w./${}+@-]*")
 _ADDRESS = re.compile(r"[0-9.]{7,15}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}")
 _SYSCTL = re.compile(
-    r"\ufeff?\s*(?:[#;]\s*)?(?:- *)?/?(?:net|kernel|vm|fs)[./][\w./*?\[\]-]+\s*(?:=\s*(?:-?\d{1,10}\b)?|$)"
+    r"\ufeff?\s*(?:[#;]\s*)?(?:-\s*)?[./]*(?:net|kernel|vm|fs)[./][\w./*?\[\]-]+\s*(?:=\s*(?:-?\d{1,10}\b)?|$)"
 )
 _JSON_TOKEN = re.compile(r'(?:"((?:[^"\\]|\\.)*)(?:"|\\?\Z)|([^\s\ufeff"{}\[\],:]+))(\s*:)?', re.S)
 

@@ -73,7 +73,9 @@ def test_each_file(name, host):
     for path in recordings.load(name)[host]["files"]:
         snapshots = recordings.load(name)
         snapshots[host]["files"][path] = {"error": LOST}
-        assert {gap["host"] for gap in judged(snapshots, host)["not_checked"]} <= {host, None}, path
+        elsewhere = {gap["check"] for gap in judged(snapshots, host)["not_checked"] if gap["host"] not in (host, None)}
+        # Only a k3s server's own files give the Service range, which this check needs on every node.
+        assert elsewhere <= ({"host-dns-circular"} if (name, host) == ("flannel", "n1") else set()), path
 
 
 def places_in(value, depth):

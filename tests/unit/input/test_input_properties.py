@@ -11,7 +11,10 @@ from tests.fuzz.properties import TARGETS
 ODD = [*"\n\r\t \"'\\#;=:-[]{},$*&!|>\ufeff\udce9\0é", "\r\n", " \\\n", "\n  ", "\n- "]
 
 
-@pytest.mark.parametrize(("name", "text"), [("resolv", "search nameserver a b"), ("yaml", 'clusterDNS: ""')])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("resolv", "search nameserver a b"), ("yaml", 'clusterDNS: ""'), ("sysctl", "-\t.net.ipv4.ip_forward=1")],
+)
 def test_what_the_fuzzer_has_found(name, text):
     TARGETS[name][0](text)
 
