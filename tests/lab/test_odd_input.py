@@ -44,8 +44,7 @@ def test_flags_from_unusual_places_and_tools_that_misbehave(lab, doctor):
     n1, n2, n3 = lab.nodes.values()
     n1.write(f"{UNITS}/service.d/site.conf", "[Service]\nEnvironmentFile=-/etc/site/%N\n")
     n1.write("/etc/site/kubelet", f"KUBELET_EXTRA_ARGS={flag}\n")
-    n2.write("/opt/start-kubelet", f"#!/bin/sh\nexec {kubelets_arguments(n2)} {flag}\n")
-    n2.run("chmod +x /opt/start-kubelet")
+    n2.write("/opt/start-kubelet", f"#!/bin/sh\nexec {kubelets_arguments(n2)} {flag}\n", 0o755)
     n2.write(f"{UNITS}/kubelet.service.d/zz.conf", "[Service]\nExecStart=\nExecStart=/opt/start-kubelet\n")
     n3.write("/etc/default/kubelet", f"KUBELET_EXTRA_ARGS={flag}\n")
     for node in (n1, n2, n3):
@@ -60,10 +59,8 @@ def test_flags_from_unusual_places_and_tools_that_misbehave(lab, doctor):
     assert_named(doctor, Case(warnings={"kubelet-args-shadowed:n3"}, proof=["zz.conf:2: UnsetEnvironment"]))
 
     # A tool that hangs, and one that prints what no release does, cost their own nodes' checks.
-    n1.write("/usr/local/sbin/nft", "#!/bin/sh\nexec sleep 600\n")
-    n2.write("/usr/local/sbin/iptables", "#!/bin/sh\necho 'iptables, the next generation'\n")
-    for node in (n1, n2):
-        node.run("chmod +x /usr/local/sbin/*")
+    n1.write("/usr/local/sbin/nft", "#!/bin/sh\nexec sleep 600\n", 0o755)
+    n2.write("/usr/local/sbin/iptables", "#!/bin/sh\necho 'iptables, the next generation'\n", 0o755)
     audit = doctor.run("audit")
     assert (audit.report["status"], audit.findings("error", "warning")) == ("incomplete", {"kubelet-args-shadowed:n3"})
     assert {(gap["host"], gap["reason"]) for gap in audit.report["not_checked"]} == {

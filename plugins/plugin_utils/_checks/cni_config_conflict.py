@@ -10,7 +10,7 @@ import netaddr
 from .._model import cni
 from .._model.cluster import Cluster, once_per_cluster
 from .._model.findings import Evidence, Finding, Severity, manual
-from .._model.node import Node
+from .._model.node import FLANNEL_FILE, Node
 from .._probes import crossings, judge
 
 # What containerd, CRI-O, Podman and nerdctl call their sample networks.
@@ -24,7 +24,7 @@ def _networks(node: Node) -> list[cni.Cni]:
 
 @once_per_cluster
 def _first_networks(cluster: Cluster) -> set[str]:
-    return {node.cni.network for node in cluster.nodes if node.has_readable_cni and node.cni}
+    return {node.cni.network for node in cluster.with_readable_cni if node.cni}
 
 
 def _is_foreign(first: cni.Cni, node: Node, cluster: Cluster) -> bool:
@@ -49,7 +49,7 @@ def _running_agents(cluster: Cluster) -> set[str]:
 def _is_abandoned(first: cni.Cni, rightful: cni.Cni, node: Node, cluster: Cluster) -> bool:
     """Its plugin has been uninstalled, and the next file's is at work."""
     is_at_work = rightful.kind in _running_agents(cluster) or (
-        rightful.kind == "flannel" and node.snapshot.text("/run/flannel/subnet.env") is not None
+        rightful.kind == "flannel" and node.snapshot.text(FLANNEL_FILE) is not None
     )
     has_pods = any(name.startswith(("cali", "lxc")) for name in node.net.links) and rightful.kind == "flannel"
     return first.kind in _AGENTS and first.kind not in _running_agents(cluster) and is_at_work and not has_pods

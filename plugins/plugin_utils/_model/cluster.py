@@ -135,11 +135,11 @@ class Cluster:
             hinted = self._ranges([node.snapshot.data.get("hints", {}).get("pod_range", "") for node in self.nodes])
             seen = [address for node in self.networked for pod in node.pods for address in pod.addresses]
             declared = hinted if seen and all(address in hinted for address in seen) else declared
-        nodes = self._with_known_network if declared else self.nodes
+        nodes = self.with_readable_cni if declared else self.nodes
         return declared if pools else declared | self._ranges([s for node in nodes for s in node.pod_subnets])
 
     @cached_property
-    def _with_known_network(self) -> list[Node]:
+    def with_readable_cni(self) -> list[Node]:
         return [node for node in self.nodes if node.has_readable_cni]
 
     @cached_property
@@ -151,7 +151,7 @@ class Cluster:
 
     @property
     def cni(self) -> str:
-        return next((node.cni.kind for node in self._with_known_network if node.cni), "unknown")
+        return next((node.cni.kind for node in self.with_readable_cni if node.cni), "unknown")
 
     @property
     def proxy_mode(self) -> str:

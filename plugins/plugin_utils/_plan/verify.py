@@ -32,14 +32,17 @@ def _skipped_clusters(diagnosis: Diagnosis) -> dict[str, str]:
     return {f"{gap.check} {gap.cluster}": gap.reason for gap in diagnosis.not_checked if not gap.host}
 
 
-def _unchecked(repair: dict[str, Any], before: Baseline, after: Diagnosis) -> str | None:
-    for gap in after.not_checked:
-        if (gap.check, gap.host) == (repair["check"], repair["host"]):
-            return gap.reason
+def _unchecked(repairs: list[dict[str, Any]], before: Baseline, after: Diagnosis) -> dict[str, str | None]:
+    """By finding, why its check did not run again."""
+    own = {(gap.check, gap.host): gap.reason for gap in reversed(after.not_checked)}
     # A check of the whole cluster may name a host in its finding, but names none when it cannot run.
-    cluster = after.fleet.cluster_of.get(repair["host"])
-    key = f"{repair['check']} {cluster and cluster.name}"
-    return None if key in before["skipped"] else _skipped_clusters(after).get(key)
+    newly_skipped = {key: why for key, why in _skipped_clusters(after).items() if key not in before["skipped"]}
+
+    def reason(check: str, host: str) -> str | None:
+        cluster = after.fleet.cluster_of.get(host)
+        return own.get((check, host), newly_skipped.get(f"{check} {cluster and cluster.name}"))
+
+    return {repair["finding"]: reason(repair["check"], repair["host"]) for repair in repairs}
 
 
 def baseline(diagnosis: Diagnosis) -> Baseline:
@@ -80,9 +83,12 @@ def problems(plan: Plan, number: int, before: Baseline, after: Diagnosis) -> Ite
 
     now = {finding.id: finding for finding in after.findings}
     later = {name for other in plan["waves"][number + 1 :] for name in findings_in(other)}
-    for repair in (repair for repair in plan["repairs"] if repair["finding"] in findings_in(wave)):
+    in_wave = findings_in(wave)
+    repairs = [repair for repair in plan["repairs"] if repair["finding"] in in_wave]
+    unchecked = _unchecked(repairs, before, after)
+    for repair in repairs:
         name = repair["finding"]
-        if reason := _unchecked(repair, before, after):
+        if reason := unchecked[name]:
             yield f"{name} could not be checked again: {reason}"
         elif not _is_mended(repair, now.get(name), wave, name not in later):
             yield f"{name} is still there."

@@ -139,7 +139,7 @@ def forward_elsewhere(cluster: Cluster, servers: Sequence[DnsServer], alive: Seq
     """To podnet_upstream_dns. Without it, and opt-in: to the targets still alive, or else the nodes' own resolvers."""
     wanted = cluster.options.upstream_dns
     if beyond := [s for s in wanted if resolvers.is_out_of_reach((split_server(s) or (s,))[0], cluster)]:
-        return manual(resolver.out_of_reach(beyond), "Check podnet_upstream_dns, and run again.")
+        return resolver.out_of_reach(beyond)
     own = dict.fromkeys(server for node in cluster.nodes for server in resolvers.own_servers(node, cluster))
     targets = answering(cluster, wanted or [join_server(*server) for server in alive] or list(own))
     if wanted and len(targets) < len(wanted):

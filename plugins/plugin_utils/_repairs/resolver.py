@@ -121,8 +121,11 @@ def ask_first(fix: Fix, summary: str, afterwards: str) -> Fix:
     return replace(fix, kind="opt-in", summary=summary, instructions=[afterwards], finishes_later=True)
 
 
-def out_of_reach(servers: Sequence[str]) -> str:
-    return f"Pods have no address of the IP version of {', '.join(servers)}, so nothing is changed."
+def out_of_reach(servers: Sequence[str]) -> Fix:
+    return manual(
+        f"Pods have no address of the IP version of {', '.join(servers)}, so nothing is changed.",
+        "Check podnet_upstream_dns, and run again.",
+    )
 
 
 def mend(
@@ -136,7 +139,7 @@ def mend(
     if wanted and all(resolvers.host_answers(node, cluster, server) is False for server in wanted):
         return manual(f"None of {', '.join(wanted)} answers this node.", "Check podnet_upstream_dns, and run again.")
     if wanted and all(resolvers.is_out_of_reach(server, cluster) for server in wanted):
-        return manual(out_of_reach(wanted), "Check podnet_upstream_dns, and run again.")
+        return out_of_reach(wanted)
     if path := choose_file(node, cluster, wanted, preferred):
         return use_file(node, cluster, path, None, stale)
     own = sorted(
