@@ -30,7 +30,7 @@ class ActionModule(Action):
             variables, lambda value: self._templar.copy_with_new_env(available_variables=variables).template(value)
         )
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, object]:
         if message := missing_libraries():
             return {"failed": True, "msg": message}
         # A diagnosis makes millions of objects and frees few, and this worker ends with the task.

@@ -10,7 +10,7 @@ from ..plugin_utils._run.remote import Remote
 
 
 class ActionModule(Action):
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, object]:
         remote = Remote(self, task_vars or {})
         try:
             result = STAGES[self._task.args["stage"]](remote, self.workspace())

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import socket
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 from . import _netlink
+from ._format import FlowGroup
 
 _GET, _DELETE = 1 << 8 | 1, 1 << 8 | 2
 _ORIGINAL, _REPLY, _STATUS, _ID, _ZONE = 1, 2, 3, 12, 18
@@ -57,7 +58,7 @@ def read() -> Iterator[Entry]:
 
 
 class Summary(NamedTuple):
-    rows: list[dict[str, Any]]
+    rows: list[FlowGroup]
     left_out: int
     pinned_left_out: int
 
@@ -67,7 +68,7 @@ def summarise(entries: Iterable[Entry], keeps_port: Callable[[str, int], bool]) 
 
     `pinned` samples the clients that will use their entry again; any other entry just expires.
     """
-    groups: dict[tuple[str, str], dict[str, Any]] = {}
+    groups: dict[tuple[str, str], FlowGroup] = {}
     left_out = pinned_left_out = 0
     for entry in entries:
         key = (entry.asked, entry.answerer)
@@ -75,7 +76,7 @@ def summarise(entries: Iterable[Entry], keeps_port: Callable[[str, int], bool]) 
             row = groups.setdefault(key, {"asked": entry.asked, "answerer": entry.answerer, "count": 0, "pinned": []})
             row["count"] += 1
             if len(row["pinned"]) < 4 and keeps_port(entry.client, entry.client_port):
-                row["pinned"].append([entry.client, entry.client_port])
+                row["pinned"].append((entry.client, entry.client_port))
         else:
             left_out += 1
             # One that was neither translated nor left unanswered is an ordinary query of an outside server.

@@ -5,7 +5,7 @@ A snapshot of an earlier revision lacks the keys that were added since, so the c
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ._objects import ApiView
 
@@ -118,8 +118,11 @@ class Membership(TypedDict):
     client: list[list[int]]
 
 
+Denial = TypedDict("Denial", {"program": str, "access": str, "source": str, "target": str, "class": str, "count": int})
+
+
 class Selinux(TypedDict, total=False):
-    denials: list[dict[str, Any]]
+    denials: list[Denial]
     error: str
 
 
@@ -178,9 +181,33 @@ class Place(TypedDict):
     commands: dict[str, str]
 
 
+class Resent(TypedDict):
+    probe: int
+    tag: int
+    answered: bool
+
+
 class Witness(TypedDict, total=False):
     places: dict[str, Place]  # by NAMESPACE/POD, and "" for the host
-    tries: list[dict[str, Any]]
+    tries: list[Resent]
+
+
+class FlowGroup(TypedDict):
+    asked: str
+    answerer: str
+    count: int
+    pinned: list[tuple[str, int]]
+
+
+class Holder(TypedDict, total=False):
+    """The run that has a node's repair lock."""
+
+    run: str
+    user: str
+    controller: str
+    pid: int
+    seconds: int
+    renewed: float
 
 
 class Sections(TypedDict, total=False):
@@ -192,14 +219,14 @@ class Sections(TypedDict, total=False):
     api: ApiView
     docker: DockerFacts | None
     platform: Platform
-    conntrack: list[dict[str, Any]]
+    conntrack: list[FlowGroup]
     pods: list[Pod]
     nics: Nics
     leases: dict[str, dict[str, list[str]]]
     kubelet_clients: dict[str, KubeletClient]
     versions: dict[str, str]
     sysctls: dict[str, str]
-    lock: dict[str, Any]
+    lock: Holder
     boot_firewall: BootFirewall
     quorum: dict[str, str]
 
@@ -210,6 +237,29 @@ class Try(TypedDict, total=False):
     reply: str
     said: str
     largest: int
+    settings: dict[str, object]
+
+
+class ProbeRecord(TypedDict, total=False):
+    """The controller's `Probe` says what each field means."""
+
+    kind: str
+    protocol: str
+    address: str
+    port: int
+    source: str
+    pod: str
+    pid: int
+    netns: str
+    target: str
+    question: str
+    messages: list[str]
+    samples: int
+    size: int
+    expects: list[str]
+    doubt: str
+    node: str
+    tries: list[Try]
 
 
 class Record(TypedDict, total=False):
@@ -222,8 +272,10 @@ class Record(TypedDict, total=False):
     errors: dict[str, str]  # why a section is missing
     cuts: dict[str, bool]
     host: str  # from here on, added by the controller
+    absent: dict[str, str]  # in place of all that is above
+    audit: dict[str, object]
     hints: dict[str, str]
     controller_time: float
-    probes: list[dict[str, Any]]  # the fields of `Probe`
+    probes: list[ProbeRecord]
     witness: Witness
     kubelet_settings: dict[str, dict[str, object]]

@@ -6,9 +6,9 @@ import glob
 import json
 import os
 import re
-from typing import Any
 
 from . import _atomic
+from ._orders import Entry
 
 FORMAT = 1
 FOLDER = "/var/lib/podnet/journal"
@@ -31,7 +31,7 @@ class Journal:
             raise JournalError(f"{run!r} is not a run id.")
         self.run = run
         self.path = f"{FOLDER}/{run}.json"
-        self.entries: list[dict[str, Any]] = []
+        self.entries: list[Entry] = []
         # The only hosts that the run looked at, if it did not look at the whole fleet.
         self.limited_to: list[str] | None = None
         try:
@@ -53,6 +53,6 @@ class Journal:
             if old != self.run:
                 os.unlink(f"{FOLDER}/{old}.json")
 
-    def outstanding(self, wave: int | None = None) -> list[dict[str, Any]]:
+    def outstanding(self, wave: int | None = None) -> list[Entry]:
         """What an undo would visit, newest first."""
         return [e for e in reversed(self.entries) if e["state"] != "undone" and wave in (None, e["wave"])]

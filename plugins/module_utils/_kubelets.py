@@ -6,8 +6,8 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
+from ._format import Try
 from ._kube_api import Api, ApiError
 from ._mask import mask_log
 
@@ -18,7 +18,7 @@ _SECONDS = 30
 _SETTINGS = ("resolvConf", "clusterDNS", "clusterDomain")
 
 
-def _outcome(status: int, body: bytes) -> dict[str, Any]:
+def _outcome(status: int, body: bytes) -> Try:
     text = body.decode(errors="replace")
     if status == 200:
         config = json.loads(text).get("kubeletconfig", {})
@@ -33,7 +33,7 @@ def _outcome(status: int, body: bytes) -> dict[str, Any]:
     return {"outcome": "denied", "said": said} if status in (401, 403) else {"outcome": "answered"}
 
 
-def _try(api: Api, name: str) -> dict[str, Any]:
+def _try(api: Api, name: str) -> Try:
     try:
         api.exchange("GET", "/version")
     except ApiError as error:
@@ -47,10 +47,10 @@ def _try(api: Api, name: str) -> dict[str, Any]:
         return {"outcome": "timeout"} if is_silence else {"outcome": "not-sent", "said": str(error)}
 
 
-def call(kubeconfig: str, node_names: list[str]) -> dict[str, list[dict[str, Any]]]:
+def call(kubeconfig: str, node_names: list[str]) -> dict[str, list[Try]]:
     """The tries for each node. One that was answered has the settings that its kubelet runs with."""
     deadline = time.monotonic() + _SECONDS
-    tries: dict[str, list[dict[str, Any]]] = {name: [] for name in node_names}
+    tries: dict[str, list[Try]] = {name: [] for name in node_names}
     waiting = iter(node_names)
 
     def work() -> None:

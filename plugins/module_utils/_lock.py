@@ -10,9 +10,10 @@ import fcntl
 import json
 import os
 import time
-from typing import Any, Iterator
+from typing import Any, Iterator, cast
 
 from . import _atomic
+from ._format import Holder
 
 STATE_DIR = "/run/podnet"
 LEASE_SECONDS = 600
@@ -33,13 +34,13 @@ def read_state(path: str) -> dict[str, Any]:
         return {}
 
 
-def _seconds_left(lease: dict[str, Any]) -> float:
+def _seconds_left(lease: Holder) -> float:
     return float(lease["renewed"] + lease.get("seconds", LEASE_SECONDS) - time.monotonic())
 
 
-def peek_lock() -> dict[str, Any]:
+def peek_lock() -> Holder:
     """The current holder, if its lease has not run out."""
-    lease = read_state(_LEASE)
+    lease = cast(Holder, read_state(_LEASE))
     return lease if "renewed" in lease and _seconds_left(lease) > 0 else {}
 
 
@@ -55,7 +56,7 @@ def visit() -> Iterator[None]:
         os.close(descriptor)
 
 
-def check(holder: dict[str, Any], dead_run: str) -> None:
+def check(holder: Holder, dead_run: str) -> None:
     other = peek_lock()
     if other and other["run"] not in (holder["run"], dead_run):
         left = round(_seconds_left(other) / 60)
@@ -65,12 +66,12 @@ def check(holder: dict[str, Any], dead_run: str) -> None:
         )
 
 
-def claim(holder: dict[str, Any], dead_run: str) -> None:
+def claim(holder: Holder, dead_run: str) -> None:
     check(holder, dead_run)
     _atomic.write(_LEASE, json.dumps(dict(holder, renewed=time.monotonic())).encode(), 0o600)
 
 
-def release(holder: dict[str, Any]) -> None:
+def release(holder: Holder) -> None:
     if read_state(_LEASE).get("run") == holder["run"]:
         os.unlink(_LEASE)
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from ._format import Record, Try
+from ._questions import Aim, Collect, Probed, Watch
 
-from ._format import Record
 
-
-def collect(request: dict[str, Any]) -> Record:
+def collect(request: Collect) -> Record:
     from ._collect.snapshot import take
     from ._lock import disarm
 
@@ -24,25 +23,25 @@ def collect(request: dict[str, Any]) -> Record:
     return snapshot
 
 
-def probe(request: dict[str, Any]) -> dict[str, Any]:
+def probe(request: Aim) -> Probed:
     from concurrent.futures import ThreadPoolExecutor
 
     from ._probe import send
 
-    probes = request["probes"]
-    names = list(dict.fromkeys((*request["kubelets"], *(probe["node"] for probe in probes if "node" in probe))))
+    probes, kubelets = request["probes"], request.get("kubelets", [])
+    names = list(dict.fromkeys((*kubelets, *(probe["node"] for probe in probes if "node" in probe))))
     with ThreadPoolExecutor(1) as thread:
-        calls = thread.submit(_call_kubelets, request["kubeconfig"], names)
-        sent = iter(send([probe for probe in probes if "node" not in probe], request["seconds"]))
+        calls = thread.submit(_call_kubelets, request.get("kubeconfig", ""), names)
+        sent = iter(send([probe for probe in probes if "node" not in probe], request.get("seconds", 0)))
     called = calls.result()
     settings = {name: each.pop("settings") for name, tries in called.items() for each in tries if "settings" in each}
     return {
         "tries": [called[probe["node"]] if "node" in probe else next(sent) for probe in probes],
-        "kubelets": {name: settings[name] for name in request["kubelets"] if name in settings},
+        "kubelets": {name: settings[name] for name in kubelets if name in settings},
     }
 
 
-def _call_kubelets(kubeconfig: str, names: list[str]) -> dict[str, list[dict[str, Any]]]:
+def _call_kubelets(kubeconfig: str, names: list[str]) -> dict[str, list[Try]]:
     if not names:
         return {}
     from ._kubelets import call
@@ -50,13 +49,13 @@ def _call_kubelets(kubeconfig: str, names: list[str]) -> dict[str, list[dict[str
     return call(kubeconfig, names)
 
 
-def witness(request: dict[str, Any]) -> Any:
+def witness(request: Watch) -> object:
     from ._witness import gather, resend, watch
 
     return {"watch": watch, "resend": resend, "gather": gather}[request["step"]](request)
 
 
-def locate(request: dict[str, Any]) -> dict[str, str]:
+def locate(request: dict[str, str]) -> dict[str, str]:
     """The node of each pod in a namespace. Empty if the API does not say."""
     from urllib.parse import quote
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 
 class Identity(TypedDict):
@@ -97,15 +97,53 @@ class SetupFailure(TypedDict):
     message: str
 
 
+class Requirement(TypedDict):
+    key: str
+    operator: str
+    values: list[str]
+
+
+class Selector(TypedDict, total=False):
+    matchLabels: dict[str, str]
+    matchExpressions: list[Requirement]
+
+
+IpBlock = TypedDict("IpBlock", {"cidr": str, "except": "list[str]"}, total=False)
+
+
+class Peer(TypedDict, total=False):
+    ipBlock: IpBlock
+    namespaceSelector: Selector
+    podSelector: Selector
+
+
+class PolicyPort(TypedDict, total=False):
+    protocol: str
+    port: int | str
+    endPort: int
+
+
+PolicyRule = TypedDict(
+    "PolicyRule", {"from": "list[Peer]", "to": "list[Peer]", "ports": "list[PolicyPort]"}, total=False
+)
+
+
+class PolicySpec(TypedDict, total=False):
+    podSelector: Selector
+    policyTypes: list[str]
+    ingress: list[PolicyRule]
+    egress: list[PolicyRule]
+
+
 class Policy(TypedDict, total=False):
     namespace: str
     name: str
     labels: dict[str, str]
-    spec: Any  # a NetworkPolicy's, whole
+    spec: PolicySpec  # a NetworkPolicy's, whole
     kind: str  # any other policy has this and the fields below
     directions: list[str]
-    pods: Any
-    namespaces: Any
+    pods: Selector | str | None  # a text is an expression
+    namespaces: Selector | str | None
 
 
 class ClusterView(TypedDict, total=False):

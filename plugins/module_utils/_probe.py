@@ -12,9 +12,8 @@ import socket
 import struct
 import time
 from functools import partial
-from typing import Any
 
-from ._format import Try
+from ._format import ProbeRecord, Try
 from ._netns import inside
 
 # Each try gets a new socket, so a new source port and a new pick by the load balancer.
@@ -52,7 +51,7 @@ def _echo_request(family: int, size: int) -> bytes:
 
 
 class _Try:
-    def __init__(self, probe: dict[str, Any], number: int, due: float) -> None:
+    def __init__(self, probe: ProbeRecord, number: int, due: float) -> None:
         self.probe, self.due = probe, due
         self.family = socket.AF_INET6 if ":" in probe["address"] else socket.AF_INET
         messages = probe.get("messages") or [""]
@@ -160,7 +159,7 @@ def _launch(tries: list[_Try], selector: selectors.BaseSelector) -> None:
                 attempt.fail(error)
 
 
-def _round(probes: list[dict[str, Any]]) -> list[list[Try]]:
+def _round(probes: list[ProbeRecord]) -> list[list[Try]]:
     """Try each probe until as many tries as it wants have come back, or the tries run out."""
     tries: list[list[_Try]] = [[] for _ in probes]
 
@@ -213,7 +212,7 @@ def _is_answered(tries: list[Try]) -> bool:
     return any(attempt["outcome"] == "answered" for attempt in tries)
 
 
-def _largest_sizes(probes: list[dict[str, Any]], results: list[list[Try]]) -> dict[int, int]:
+def _largest_sizes(probes: list[ProbeRecord], results: list[list[Try]]) -> dict[int, int]:
     """For each echo that vanished while a smaller one came back: the largest size that does, by the probe's index."""
     echoes = [(index, probe) for index, probe in enumerate(probes) if probe["protocol"] == "icmp"]
     answered = {(p.get("pid"), p["address"]): p["size"] for index, p in echoes if _is_answered(results[index])}
@@ -229,7 +228,7 @@ def _largest_sizes(probes: list[dict[str, Any]], results: list[list[Try]]) -> di
             for index, (low, high) in bounds.items()
             for size in range(low + 1, high, (high - low) // _SIZES_PER_ROUND + 1)
         ]
-        outcomes = _round([dict(probes[index], size=size) for index, size in trials])
+        outcomes = _round([{**probes[index], "size": size} for index, size in trials])
         for index, (low, high) in bounds.items():
             tried = {size: _is_answered(tries) for (i, size), tries in zip(trials, outcomes) if i == index}
             largest = max((size for size in tried if tried[size]), default=low)
@@ -237,7 +236,7 @@ def _largest_sizes(probes: list[dict[str, Any]], results: list[list[Try]]) -> di
     return {index: low for index, (low, _) in bounds.items()}
 
 
-def send(probes: list[dict[str, Any]], seconds: float = 0) -> list[list[Try]]:
+def send(probes: list[ProbeRecord], seconds: float = 0) -> list[list[Try]]:
     """The tries of each probe, in the probes' order. With `seconds`, keep sending rounds for that long."""
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 16384), hard_limit))

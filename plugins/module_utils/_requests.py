@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from . import _deadman, _journal, _lock, _transaction
+from ._orders import Answer, Entry, Request
 from ._steps.base import StepError
 
 _REFRESH_WAVE = -1
 
 
-def _public(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if key != "undo"}
+def _public(entry: Entry) -> Entry:
+    shown = entry.copy()
+    del shown["undo"]
+    return shown
 
 
-def _history(run: str | None) -> dict[str, Any]:
+def _history(run: str | None) -> Answer:
     """The runs that this node knows, and what is left to undo of one. File contents stay here."""
     runs = _journal.run_ids()
     chosen = run or (runs[-1] if runs else None)
@@ -31,7 +32,7 @@ def _history(run: str | None) -> dict[str, Any]:
     }
 
 
-def _serve(request: dict[str, Any]) -> dict[str, Any]:
+def _serve(request: Request) -> Answer:
     action, holder = request["action"], request["holder"]
     # Before waiting for the visit, so that a second run is told at once, and leaves at once.
     if action != "release":
@@ -55,14 +56,14 @@ def _serve(request: dict[str, Any]) -> dict[str, Any]:
         if action == "refresh":
             # Part of an undo, so it leaves no run of its own, and nothing outstanding in this one.
             outcome = _transaction.apply(request["run"], _REFRESH_WAVE, request["steps"])
-            return dict(outcome, problems=_transaction.undo(request["run"], _REFRESH_WAVE)["problems"])
+            return {**outcome, "problems": _transaction.undo(request["run"], _REFRESH_WAVE)["problems"]}
         if action == "confirm":
             entries = _journal.Journal(holder["run"]).entries
             return {"undone": any(e["wave"] == request["wave"] and e["state"] == "undone" for e in entries)}
         return {}
 
 
-def serve(request: dict[str, Any]) -> dict[str, Any]:
+def serve(request: Request) -> Answer:
     try:
         return _history(request.get("run")) if request["action"] == "history" else _serve(request)
     except (_lock.Locked, _journal.JournalError, StepError, OSError) as error:

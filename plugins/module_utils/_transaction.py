@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import errno
-from typing import Any, Dict, Iterator
+from typing import Iterator
 
 from ._journal import Journal
 from ._kube_api import ApiError
+from ._orders import Answer, Entry, Replacement, Step
 from ._steps import KINDS
-from ._steps.base import Change, ServiceDown, Step, StepError, Untouched
+from ._steps.base import Change, ServiceDown, StepError, Untouched
 from ._steps.modules import unload_command
 
 _EXPLAINED = {
@@ -20,7 +21,6 @@ _EXPLAINED = {
 _FAILURES = (StepError, ApiError, OSError)
 # These can tell beforehand that they will not go through, whatever the other steps do.
 _FORESEEABLE = ("restore_file", "restore_config_map", "restart")
-Entry = Dict[str, Any]
 
 
 def explain(error: Exception) -> str:
@@ -29,17 +29,19 @@ def explain(error: Exception) -> str:
     return f"{error.filename} cannot be written: {_EXPLAINED.get(error.errno or 0, error.strerror)}."
 
 
-def _begin(journal: Journal, wave: int, step: Step) -> tuple[Change, dict[str, Any]] | None:
+def _begin(journal: Journal, wave: int, step: Step) -> tuple[Change, Entry] | None:
     change = KINDS[step["kind"]](step["args"])
     if change is None:
         return None
-    notes = {key: step.get(key) for key in ("summary", "diff", "permanent", "checks")}
-    journal.entries.append(dict(notes, wave=wave, state="begun", undo=change.undo))
+    notes = Entry(summary=step.get("summary", ""), diff=step.get("diff"), permanent=step.get("permanent", False))
+    journal.entries.append(
+        {**notes, "checks": step.get("checks", []), "wave": wave, "state": "begun", "undo": change.undo}
+    )
     journal.save()
     return change, journal.entries[-1]
 
 
-def apply(run: str, wave: int, steps: list[Step], limited_to: list[str] | None = None) -> dict[str, Any]:
+def apply(run: str, wave: int, steps: list[Step], limited_to: list[str] | None = None) -> Answer:
     """Stops at the first step that fails. Undoing is the caller's decision."""
     journal = Journal(run)
     journal.limited_to = journal.limited_to or limited_to
@@ -86,7 +88,7 @@ def _undo_steps(entry: Entry, journal: Journal) -> Iterator[Step]:
         if argv[:2] == ["modprobe", "-r"]:
             # Journals of the first release hold this.
             if unload := unload_command(argv[2]):
-                yield dict(step, args=dict(step["args"], argv=unload))
+                yield {**step, "args": dict(step["args"], argv=unload)}
         elif step["kind"] != "uncordon" or not _has_returned(entry, journal):
             yield step
 
@@ -116,8 +118,7 @@ def _blocked_checks(entries: list[Entry], problems: list[str]) -> set[str]:
     return blocked
 
 
-def _replacements(undone: list[Entry]) -> list[dict[str, Any]]:
-    """What the controller needs to tell which pods still run on what has been undone."""
+def _replacements(undone: list[Entry]) -> list[Replacement]:
     steps = [step for entry in undone for step in entry["undo"]]
     edited = any(step["kind"] == "restore_config_map" for step in steps)
     return [
@@ -126,7 +127,7 @@ def _replacements(undone: list[Entry]) -> list[dict[str, Any]]:
     ]
 
 
-def undo(run: str, wave: int | None = None, whole: bool = False) -> dict[str, Any]:
+def undo(run: str, wave: int | None = None, whole: bool = False) -> Answer:
     """Undo newest first, but restart services last, once their files are back.
 
     With `whole`, a repair is undone entirely or not at all, so that what is saved and what is live never part.
@@ -146,16 +147,17 @@ def undo(run: str, wave: int | None = None, whole: bool = False) -> dict[str, An
                     change.make()
             # A restart that two repairs share is due again when the other is undone.
             if not _checks(entry) & blocked:
-                entry.update(undone_from=entry["state"], state="undone")
+                entry.update({"undone_from": entry["state"], "state": "undone"})
                 journal.save()
                 undone.append(entry)
         except _FAILURES as error:
             problems.append(explain(error))
             service_down = service_down or isinstance(error, ServiceDown)
-    details = {
+    return {
+        "changed": bool(undone),
+        "problems": problems,
         "kept": sorted(blocked),
         "service_down": service_down,
         "permanent": [entry["summary"] for entry in undone if entry["permanent"] and _was_done(entry)],
         "replacements": _replacements(undone),
     }
-    return {"changed": bool(undone), "problems": problems, **{key: value for key, value in details.items() if value}}

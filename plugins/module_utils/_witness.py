@@ -20,8 +20,9 @@ from functools import partial
 from typing import Any, Callable, Iterator, TypeVar
 
 from . import _marks, _spots
-from ._format import Place, Sighting
+from ._format import Place, Resent, Sighting
 from ._netns import inside
+from ._questions import Namespace, Path, Watch
 
 T = TypeVar("T")
 
@@ -33,8 +34,9 @@ _MOST_PACKETS = 10_000
 _PATIENCE = 1.5
 
 
-def _within(place: dict[str, Any], work: Callable[[], T]) -> T:
-    return inside(place["pid"], place["netns"], work) if place.get("pid") else work()
+def _within(place: Namespace, work: Callable[[], T]) -> T:
+    pid = place.get("pid")
+    return inside(pid, place["netns"], work) if pid else work()
 
 
 def _address(key: int) -> str:
@@ -103,7 +105,7 @@ def _detach(work: Callable[[], None]) -> None:
         os._exit(0)
 
 
-def watch(request: dict[str, Any]) -> dict[str, dict[str, int]]:
+def watch(request: Watch) -> dict[str, dict[str, int]]:
     """Returns the counters of each place that is now watched. The host's place is named ""."""
     # Without this file, a packet socket would load a module.
     if not os.path.exists("/proc/net/packet"):
@@ -123,7 +125,7 @@ def watch(request: dict[str, Any]) -> dict[str, dict[str, int]]:
     return before
 
 
-def _open(path: dict[str, Any], key: int, tag: int) -> socket.socket:
+def _open(path: Path, key: int, tag: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in path["address"] else socket.AF_INET
     sender = socket.socket(family, socket.SOCK_STREAM if path["protocol"] == "tcp" else socket.SOCK_DGRAM)
     sender.setblocking(False)
@@ -136,7 +138,7 @@ def _open(path: dict[str, Any], key: int, tag: int) -> socket.socket:
     return sender
 
 
-def _start(sender: socket.socket, path: dict[str, Any], payload: bytes, selector: selectors.BaseSelector) -> None:
+def _start(sender: socket.socket, path: Path, payload: bytes, selector: selectors.BaseSelector) -> None:
     with contextlib.suppress(BlockingIOError):
         sender.connect((path["address"], path["port"]))
     if path["protocol"] == "udp":
@@ -144,11 +146,11 @@ def _start(sender: socket.socket, path: dict[str, Any], payload: bytes, selector
     selector.register(sender, selectors.EVENT_WRITE if path["protocol"] == "tcp" else selectors.EVENT_READ)
 
 
-def resend(request: dict[str, Any]) -> list[dict[str, Any]]:
+def resend(request: Watch) -> list[Resent]:
     """Each try that was made: its probe, its tag, and whether the sender's socket got an answer or a refusal."""
     key = request["key"]
     planned = [(path, tag) for path in request["paths"] for tag in path["tags"]]
-    tries: dict[Any, dict[str, Any]] = {}
+    tries: dict[Any, Resent] = {}
     with contextlib.ExitStack() as stack, selectors.DefaultSelector() as selector:
         for path, tag in planned:
             # A socket that cannot be opened makes no try. One that the kernel will not send from makes a lost one.
@@ -173,7 +175,7 @@ def _fetch(key: int) -> dict[str, list[Sighting]]:
         return dict(json.loads(b"".join(iter(partial(door.recv, 1 << 16), b""))))
 
 
-def gather(request: dict[str, Any]) -> dict[str, Place]:
+def gather(request: Watch) -> dict[str, Place]:
     """Ends the watch. Empty if it had run out."""
     try:
         seen = _fetch(request["key"])

@@ -71,7 +71,7 @@ class User:
     def collect(self, snapshots):
         """Stand in for the hosts."""
         for name, snapshot in snapshots.items():
-            self.work.write("snapshots", snapshot, name)
+            self.work.snapshots[name].write(snapshot)
 
     def begin(self, mode, snapshots, left_out=(), **variables):
         inventory = {

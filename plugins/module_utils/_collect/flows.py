@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from .. import _conntrack
-from .._format import Modules
+from .._format import FlowGroup, Modules
 from . import kernel
 from .pods import addresses_in
 from .reader import NotRead, Reader
@@ -14,7 +13,7 @@ from .reader import NotRead, Reader
 _FIRST_EPHEMERAL_PORT = 32768
 
 
-def collect(reader: Reader, modules: Modules, pods: dict[str, list[int]]) -> list[dict[str, Any]]:
+def collect(reader: Reader, modules: Modules, pods: dict[str, list[int]]) -> list[FlowGroup]:
     if not kernel.is_present(modules, "nf_conntrack_netlink"):
         raise NotRead("Connections are not listed: nf_conntrack_netlink is not loaded, and an audit loads nothing.")
     open_ports: dict[str, set[int]] = {}

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 import time
-from typing import Any
 
-from .._format import Selinux
+from .._format import Denial, Selinux
 from .._text import decode
 from .reader import Reader
 
@@ -23,13 +22,15 @@ _RECENT_SECONDS = 1800
 _KINDS_LIMIT = 20
 
 
-def _denials(log: str, since: float) -> list[dict[str, Any]]:
+def _denials(log: str, since: float) -> list[Denial]:
     """One row for each kind of denial, the newest first."""
-    rows: dict[tuple[str, ...], dict[str, Any]] = {}
+    rows: dict[tuple[object, ...], Denial] = {}
     for moment, access, program, source, target, kind, permissive in reversed(_DENIAL.findall(log)):
         if permissive != "1" and int(moment) >= since and (program in DNS_PROGRAMS or _CNI_PROGRAMS.fullmatch(program)):
-            fields = {"program": program, "access": access, "source": source, "target": target, "class": kind}
-            rows.setdefault(tuple(fields.values()), dict(fields, count=0))["count"] += 1
+            row = Denial(
+                {"program": program, "access": access, "source": source, "target": target, "class": kind, "count": 0}
+            )
+            rows.setdefault(tuple(row.values()), row)["count"] += 1
     return list(rows.values())
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Callable
 
+from .._orders import Args
 from . import commands, config_maps, files, kernel, leases, nodes, packages, pods, units
-from .base import Args, Change
+from .base import Change
 
 KINDS: dict[str, Callable[[Args], Change | None]] = {
     "edit_file": files.edit,

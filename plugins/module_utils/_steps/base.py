@@ -7,12 +7,10 @@ A kind is a function from a step's arguments to a `Change`, or to None when ther
 from __future__ import annotations
 
 import time
-from typing import Any, Callable, Dict, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
+from .._orders import Step
 from .._run import run
-
-Step = Dict[str, Any]
-Args = Dict[str, Any]
 
 
 class StepError(Exception):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .._kube_api import Api, ApiError
+from .._orders import Args
 from .._text import guard, splice
-from .base import Args, Change, StepError, Untouched, undo_step
+from .base import Change, StepError, Untouched, undo_step
 
 
 def _read_key(args: Args) -> tuple[Api, str, Any, str]:

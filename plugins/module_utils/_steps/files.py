@@ -6,11 +6,18 @@ import base64
 import contextlib
 import os
 import stat
-from typing import Any
+from typing import TypedDict
 
 from .. import _atomic
+from .._orders import Args
 from .._text import decode, encode, guard, splice
-from .base import Args, Change, StepError, undo_step
+from .base import Change, StepError, undo_step
+
+
+class _Metadata(TypedDict, total=False):
+    mode: int
+    owner: tuple[int, int]
+    attributes: dict[str, str]
 
 
 def _read(path: str) -> str | None:
@@ -25,16 +32,16 @@ def _guard(text: str | None) -> str | None:
     return None if text is None else guard(text)
 
 
-def _metadata(path: str) -> dict[str, Any]:
+def _metadata(path: str) -> _Metadata:
     """Extended attributes hold the SELinux label and any ACL."""
     status = os.stat(path)
     attributes = {}
     with contextlib.suppress(OSError):
         attributes = {name: base64.b64encode(os.getxattr(path, name)).decode() for name in os.listxattr(path)}
-    return {"mode": stat.S_IMODE(status.st_mode), "owner": [status.st_uid, status.st_gid], "attributes": attributes}
+    return {"mode": stat.S_IMODE(status.st_mode), "owner": (status.st_uid, status.st_gid), "attributes": attributes}
 
 
-def _write(path: str, text: str, metadata: dict[str, Any]) -> None:
+def _write(path: str, text: str, metadata: _Metadata) -> None:
     attributes = {name: base64.b64decode(value) for name, value in metadata.get("attributes", {}).items()}
     _atomic.write(path, encode(text), metadata["mode"], metadata.get("owner"), attributes)
 
@@ -54,7 +61,7 @@ def edit(args: Args) -> Change | None:
     after = splice(before or "", args["splices"])
     if after == before:
         return None
-    metadata = {"mode": 0o644} if before is None else _metadata(path)
+    metadata = _Metadata(mode=0o644) if before is None else _metadata(path)
     folders = _missing_folders(path)
 
     def make() -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import glob
 
 from .. import _conntrack
-from .base import Args, Change, StepError, undo_step
+from .._orders import Args
+from .base import Change, StepError, undo_step
 
 _ROOT = "/proc/sys/"
 # Writing one of these also rewrites others, which an undo must then put back.

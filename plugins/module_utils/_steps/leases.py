@@ -8,7 +8,8 @@ import os
 from typing import Iterator
 
 from .. import _leases
-from .base import Args, Change, undo_step
+from .._orders import Args
+from .base import Change, undo_step
 
 
 @contextlib.contextmanager

@@ -7,7 +7,8 @@ from typing import Any
 
 from .._eviction import data_at_stake, is_evictable, loses_data
 from .._kube_api import Api, ApiError, is_ready
-from .base import Args, Change, StepError, Untouched, undo_step, wait_for
+from .._orders import Args
+from .base import Change, StepError, Untouched, undo_step, wait_for
 
 _DRAIN_SECONDS = 300
 _EVICTION_PAUSE = 2

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from .._orders import Args
 from .._run import run
-from .base import Args, Change, StepError, must, undo_step
+from .base import Change, StepError, must, undo_step
 
 _PACKAGE_SECONDS = 600
 _APT = [

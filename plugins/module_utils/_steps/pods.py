@@ -6,8 +6,10 @@ import time
 from typing import Any, Mapping
 
 from .. import _probe
+from .._format import ProbeRecord
 from .._kube_api import Api, ApiError, is_ready
-from .base import Args, Change, StepError, undo_step, wait_for
+from .._orders import Args
+from .base import Change, StepError, undo_step, wait_for
 
 Pod = Any
 _SUCCESSOR_SECONDS = 120
@@ -33,7 +35,7 @@ class _Pods:
     def serves(self, pod: Pod) -> bool:
         if not is_ready(pod) or not self.query:
             return is_ready(pod)
-        probe = {"protocol": "udp", "address": pod["status"]["podIP"], "port": 53, "messages": [self.query]}
+        probe = ProbeRecord(protocol="udp", address=pod["status"]["podIP"], port=53, messages=[self.query])
         return any(attempt["outcome"] == "answered" for attempt in _probe.send([probe])[0])
 
     def delete(self, pod: Pod) -> None:

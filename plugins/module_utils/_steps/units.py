@@ -11,8 +11,9 @@ from .. import _etcd
 from .._collect import processes, settings
 from .._collect.reader import Reader
 from .._heartbeat import Heartbeat
+from .._orders import Args
 from .._run import run
-from .base import Args, Change, ServiceDown, Untouched, must, undo_step, wait_for
+from .base import Change, ServiceDown, Untouched, must, undo_step, wait_for
 
 _START_SECONDS = 180
 _HEALTHY_SECONDS = 60

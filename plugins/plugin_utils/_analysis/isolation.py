@@ -1,19 +1,17 @@
 """Which Kubernetes NetworkPolicies keep one pod's packet from an address."""
 
 import ipaddress
-from collections.abc import Mapping
-from typing import Any
 
 from .._model import Cluster, LocalPod, policies
-from .._snapshot import Policy
+from .._snapshot import Peer, Policy, PolicyPort, PolicyRule, Selector
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
-def _admits_port(rule: Mapping[str, Any], port: int, protocol: str) -> bool:
+def _admits_port(rule: PolicyRule, port: int, protocol: str) -> bool:
     """A named port may be this one."""
 
-    def covers(entry: Mapping[str, Any]) -> bool:
+    def covers(entry: PolicyPort) -> bool:
         first = entry.get("port")
         is_within = not isinstance(first, int) or first <= port <= entry.get("endPort", first)
         return is_within and entry.get("protocol", "TCP").lower() == protocol
@@ -21,7 +19,7 @@ def _admits_port(rule: Mapping[str, Any], port: int, protocol: str) -> bool:
     return not rule.get("ports") or any(map(covers, rule["ports"]))
 
 
-def _in_namespaces(selector: Mapping[str, Any], namespace: str, cluster: Cluster) -> bool:
+def _in_namespaces(selector: Selector, namespace: str, cluster: Cluster) -> bool:
     """Where the namespace's labels are not known, it may be."""
     labels = cluster.api.get("namespaces", {}).get(namespace)
     keys = {*(selector.get("matchLabels") or ()), *(rule["key"] for rule in selector.get("matchExpressions") or ())}
@@ -30,7 +28,7 @@ def _in_namespaces(selector: Mapping[str, Any], namespace: str, cluster: Cluster
     return policies.matches(selector, labels or {_NAME_LABEL: namespace})
 
 
-def _is_peer(peer: Mapping[str, Any], policy: Policy, address: str, pod: LocalPod | None, cluster: Cluster) -> bool:
+def _is_peer(peer: Peer, policy: Policy, address: str, pod: LocalPod | None, cluster: Cluster) -> bool:
     if block := peer.get("ipBlock"):
         ranges = (block["cidr"], *block.get("except", ()))
         inside, *excepted = (ipaddress.ip_address(address) in ipaddress.ip_network(r, strict=False) for r in ranges)
@@ -51,9 +49,10 @@ def denying(
     if pod is None or not pod.addresses:
         return []
     selecting = policies.selecting(cluster.api.get("policies", ()), direction, pod.namespace, pod.labels)
+    is_egress = direction == "Egress"
     for policy in selecting:
-        for rule in policy["spec"].get(direction.lower()) or ():
-            peers = rule.get("to" if direction == "Egress" else "from")
+        for rule in (policy["spec"].get("egress") if is_egress else policy["spec"].get("ingress")) or ():
+            peers = rule.get("to") if is_egress else rule.get("from")
             is_peer = not peers or any(_is_peer(peer, policy, *other, cluster) for peer in peers)
             if is_peer and _admits_port(rule, *port):
                 return []

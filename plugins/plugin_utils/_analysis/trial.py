@@ -6,8 +6,8 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Any
 
+from ...module_utils._orders import Args
 from .._model import BACKENDS, Node
 from .._parse import sysctl
 from .._tracer import Host, family_of
@@ -115,7 +115,7 @@ def _command(node: Node, net: Host, argv: Sequence[str], stdin: str = "") -> Hos
     return net
 
 
-def after_step(node: Node, net: Host, kind: str, args: Mapping[str, Any]) -> Host:
+def after_step(node: Node, net: Host, kind: str, args: Args) -> Host:
     """Takes a step as a plan stores it. Returns `net` itself if the step touches no rule, route or setting."""
     if kind == "sysctl":
         return net.with_sysctl(args["key"], args["value"])

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from ...module_utils._mask import MASK
 from .._core import grouped
+from .._report import format as shown
 from .._report.text import changed_lines
 from .facts import Facts
 
@@ -51,13 +51,13 @@ def _differences(before: Facts, after: Facts) -> Iterator[Difference]:
 class Changes:
     """The same change on many hosts is one entry. Those that a finding cites as its evidence come first."""
 
-    def __init__(self, findings: Iterable[dict[str, Any]]) -> None:
-        self._findings: dict[str | None, list[dict[str, Any]]] = {}
+    def __init__(self, findings: Iterable[shown.Finding]) -> None:
+        self._findings: dict[str | None, list[shown.Finding]] = {}
         self._ranks: dict[str, int] = {}
         for finding in findings:
             self._ranks.setdefault(finding["id"], len(self._ranks))
             self._findings.setdefault(finding["host"], []).append(finding)
-        self._entries: dict[Difference, dict[str, Any]] = {}
+        self._entries: dict[Difference, shown.Difference] = {}
 
     def _cited_by(self, host: str | None, subject: str) -> Iterator[str]:
         whole = re.compile(rf"(?<![\w./-]){re.escape(subject)}(?![\w/-]|\.\w)")
@@ -74,13 +74,13 @@ class Changes:
             entry["hosts"] += [host] if host else []
             entry["cited_by"] += self._cited_by(host, subject)
 
-    def listed(self) -> list[dict[str, Any]]:
+    def listed(self) -> list[shown.Difference]:
         last = len(self._ranks)
         return sorted(self._entries.values(), key=lambda e: min((self._ranks[f] for f in e["cited_by"]), default=last))
 
 
-def findings(earlier: Sequence[str], report: dict[str, Any]) -> dict[str, list[str]]:
-    """A finding whose check or host was not examined this time is not known to be gone."""
+def findings(earlier: Sequence[str], report: shown.Report) -> tuple[list[str], list[str]]:
+    """The new ones, and those that are gone. One whose check or host was not examined this time stays."""
     now, before = {finding["id"]: None for finding in report["findings"]}, set(earlier)
     gaps = {(gap["check"], gap["host"]) for gap in report["not_checked"]}
 
@@ -89,13 +89,11 @@ def findings(earlier: Sequence[str], report: dict[str, Any]) -> dict[str, list[s
         is_there = place in report["clusters"] or report["hosts"].get(place, {}).get("status") == "audited"
         return is_there and gaps.isdisjoint({(check, place), (check, None)})
 
-    return {
-        "new_findings": [name for name in now if name not in before],
-        "gone_findings": [name for name in dict.fromkeys(earlier) if name not in now and was_examined(name)],
-    }
+    gone = [name for name in dict.fromkeys(earlier) if name not in now and was_examined(name)]
+    return [name for name in now if name not in before], gone
 
 
-def paths(probes: Iterable[dict[str, Any]], result: str) -> list[str]:
+def paths(probes: Iterable[shown.Probe], result: str) -> list[str]:
     """Name each probe so that it is the same in another run, where the pods have other addresses."""
     return [
         "\t".join((row["from"], row["kind"], row.get("name") or row.get("peer") or row["to"], row["to"].split("/")[-1]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 from .._parse.lines import Line
 from .._tracer import Host
@@ -24,6 +24,21 @@ def cite(*lines: Line | None) -> list[Evidence]:
     return [Evidence(line.source, line.text.strip()) for line in lines if line]
 
 
+_Ends = TypedDict("_Ends", {"from": str, "to": str})
+
+
+class EffectRecord(_Ends):
+    """An `Effect`, as plans and reports store it."""
+
+    change: str
+    family: int
+    ports: list[str]
+    certain: bool
+    at_boot: bool
+    needs_consent: bool
+    summary: str
+
+
 @dataclass(frozen=True)
 class Effect:
     """Traffic other than the cluster's own that a fix opens or closes."""
@@ -40,7 +55,7 @@ class Effect:
     ports: tuple[str, ...] = ()
     at_boot: bool = False
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> EffectRecord:
         return {
             "change": self.change,
             "from": self.client,
@@ -79,8 +94,7 @@ class Fix:
     # Filled in by the diagnosis. None if the fix touches no rule, route or sysctl.
     effects: Sequence[Effect] | None = None
 
-    def effect_records(self) -> list[dict[str, Any]] | None:
-        """As plans and reports store them."""
+    def effect_records(self) -> list[EffectRecord] | None:
         return None if self.effects is None else [effect.record() for effect in self.effects]
 
     @property

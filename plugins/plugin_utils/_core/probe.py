@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-from ...module_utils._format import Try
+from ...module_utils._format import ProbeRecord, Try
 from .. import _tracer
 from .._parse import dns_messages
 from .._parse.dns_messages import Answer
@@ -47,14 +47,16 @@ class Probe:
     tries: Sequence[Try] = field(default=())
 
     @classmethod
-    def from_record(cls, host: str, record: Mapping[str, Any]) -> Probe:
+    def from_record(cls, host: str, record: ProbeRecord) -> Probe:
+        recorded: Any = {name: record.get(name) for name in _RECORDED if name in record}
         if record.get("restricted"):
-            record = {**record, "doubt": "A policy may close this path."}
-        recorded = {name: record[name] for name in _RECORDED if name in record}
+            recorded["doubt"] = "A policy may close this path."
         return cls(host=host, **{**recorded, "kind": ProbeKind(record["kind"])})
 
-    def to_record(self) -> dict[str, Any]:
-        return {name: value for name in _RECORDED if (value := getattr(self, name)) or name == "port"}
+    def to_record(self) -> ProbeRecord:
+        return cast(
+            ProbeRecord, {name: value for name in _RECORDED if (value := getattr(self, name)) or name == "port"}
+        )
 
     @property
     def to(self) -> str:

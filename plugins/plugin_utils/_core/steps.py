@@ -4,8 +4,8 @@ import enum
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from ...module_utils._orders import Args
 from .._parse.sysctl import dotted
 
 
@@ -28,7 +28,7 @@ class Step:
     kind: str
     phase: Phase
     summary: str
-    args: Mapping[str, Any] = field(default_factory=dict)
+    args: Args = field(default_factory=dict)
     # For edits: the planner composes these per file, and turns the result into splices.
     change: Callable[[str], str] | None = None
     before: str = ""
@@ -69,7 +69,7 @@ def command(
 ) -> Step:
     """`test` succeeds once the command has had its effect; with `absent`, until it has."""
     done, pending = ("when", "unless") if absent else ("unless", "when")
-    args: dict[str, Any] = {"argv": list(argv), "stdin": stdin, done: list(test)}
+    args: Args = {"argv": list(argv), "stdin": stdin, done: list(test)}
     if undo:
         args["undo"] = {"argv": list(undo), pending: list(test)}
     return Step(

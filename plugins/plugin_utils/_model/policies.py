@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from ...module_utils._objects import Requirement
 from .._parse import calico_selector
-from .._snapshot import ClusterView, Policy
+from .._snapshot import ClusterView, Policy, Selector
 
 # Labels that a plugin gives a pod, and that a snapshot does not hold.
 _UNKNOWN_LABELS = re.compile(r"serviceaccount|pcns\.|pcsa\.|io\.cilium\.k8s\.policy\.")
 
 
-def matches(selector: Mapping[str, Any], labels: Mapping[str, str]) -> bool:
-    def holds(rule: Mapping[str, Any]) -> bool:
+def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+    def holds(rule: Requirement) -> bool:
         present = rule["key"] in labels if "Exist" in rule["operator"] else labels.get(rule["key"]) in rule["values"]
         return present != ("Not" in rule["operator"])
 
@@ -41,7 +41,7 @@ def allows_dns(policy: Policy) -> bool:
     )
 
 
-def _may_match(selector: Mapping[str, Any] | str | None, labels: Mapping[str, str]) -> bool:
+def _may_match(selector: Selector | str | None, labels: Mapping[str, str]) -> bool:
     if _UNKNOWN_LABELS.search(str(selector)):
         return True
     if not isinstance(selector, str):

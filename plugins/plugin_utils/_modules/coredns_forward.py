@@ -1,9 +1,8 @@
 """The coredns_forward module."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ...modules.coredns_forward import DOCUMENTATION
 from .. import _corefile
@@ -18,6 +17,7 @@ from .._probes import aim
 from .._repairs import pods
 from .._report.plan_view import diffs
 from .._run import host_stages
+from .._run.records import Values
 from .._run.standalone import RepairAction
 
 
@@ -50,7 +50,7 @@ class ActionModule(RepairAction):
     def selected(self) -> Sequence[str]:
         return ("dns-zone-drift",) if self._zone else self.checks
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Values:
         allowed = list(self.selected()) * self.arguments["force"]
         if self._zone:
             return {"podnet_dns_zones": {self._zone: self.arguments["upstreams"] or []}, "podnet_allow": allowed}
@@ -77,15 +77,15 @@ class ActionModule(RepairAction):
         probes = [
             aim.liveness(node, None, ProbeKind.HOST_RESOLVER, *server, names=names) for server in filter(None, servers)
         ]
-        request = {"probes": [probe.to_record() for probe in probes], "seconds": 0, "kubelets": [], "kubeconfig": None}
+        request = {"probes": [probe.to_record() for probe in probes]}
         for probe, tries in zip(probes, self.remote.call("probe", request)["tries"], strict=True):
             if not Probe.from_record(node.name, {**probe.to_record(), "tries": tries}).arrived:
                 reason = f"{join_server(probe.address, probe.port)} does not answer this host, so nothing was changed."
                 raise Refused(reason)
         return [join_server(probe.address, probe.port) for probe in probes]
 
-    def _edit_on_host(self, path: str) -> dict[str, Any]:
-        self.open("remediate", {"podnet_probe": False}, corefiles=[path])
+    def _edit_on_host(self, path: str) -> Mapping[str, object]:
+        self.open("remediate", {"podnet_probe": False}, files={"corefiles": [path]})
         _, node = self.examine()
         if node.snapshot.text(path) is None:
             raise Refused(f"{path} does not exist.")
@@ -99,12 +99,13 @@ class ActionModule(RepairAction):
         except _corefile.EditRefused as refusal:
             raise Refused(f"{path} was not changed: {refusal}") from None
         planned = planned if any(step["diff"] for step in planned) else []
-        run = self.work.read("state")["run"]
+        run = self.work.state.read()["run"]
         if planned and not self._task.check_mode:
-            self.work.write("orders", {"run": run, "wave": 0, "steps": planned}, node.name)
+            self.work.orders[node.name].write({"run": run, "wave": 0, "steps": planned})
             host_stages.apply(self.remote, self.work)
-            error = self.work.read("outcomes", node.name).get("error")
+            error = self.work.outcomes[node.name].read().get("error")
             if error:
+                self.work.previews[node.name].write({"steps": [], "reverse": True})
                 host_stages.undo(self.remote, self.work)
             host_stages.release(self.remote, self.work)
             if error:
@@ -116,7 +117,7 @@ class ActionModule(RepairAction):
             "run": run,
         }
 
-    def act(self) -> dict[str, Any]:
+    def act(self) -> Mapping[str, object]:
         if self.arguments["state"] == "absent":
             if not self._zone:
                 raise Refused("state: absent needs a zone other than the root.")

@@ -1,8 +1,7 @@
 """The docker_conflict module."""
 
-from typing import Any
-
 from ...modules.docker_conflict import DOCUMENTATION
+from .._run.records import Values
 from .._run.standalone import RepairAction
 
 
@@ -10,7 +9,7 @@ class ActionModule(RepairAction):
     documentation = DOCUMENTATION
     checks = ("docker-conflict", "docker-present")
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Values:
         return {
             "podnet_docker": self.arguments["docker"],
             "podnet_pod_ranges": self.arguments["pod_ranges"],

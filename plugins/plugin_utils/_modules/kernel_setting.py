@@ -1,8 +1,7 @@
 """The kernel_setting module."""
 
-from typing import Any
-
 from ...modules.kernel_setting import DOCUMENTATION
+from .._run.records import Values
 from .._run.standalone import RepairAction
 
 
@@ -10,7 +9,7 @@ class ActionModule(RepairAction):
     documentation = DOCUMENTATION
     checks = ("ip-forward-off", "bridge-netfilter-off")
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Values:
         if not self.arguments["name"]:
             return {"podnet_skip": list(self.checks)}
         chosen = [name + "-off" for name in self.arguments["name"]]

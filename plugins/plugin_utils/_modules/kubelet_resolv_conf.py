@@ -1,7 +1,6 @@
 """The kubelet_resolv_conf module."""
 
-from typing import Any
-
+from ...module_utils._questions import Files
 from ...modules.kubelet_resolv_conf import DOCUMENTATION
 from .._analysis import resolvers
 from .._core import Finding, Refused
@@ -11,6 +10,7 @@ from .._installers.base import Setting
 from .._model import Node
 from .._parse.lines import Line
 from .._repairs import resolver
+from .._run.records import Values
 from .._run.standalone import RepairAction
 
 
@@ -19,14 +19,14 @@ class ActionModule(RepairAction):
     exclusive = (("path", "nameservers"),)
     checks = ("kubelet-args-shadowed", "resolv-conf-loop", "resolv-conf-unusable", "kubelet-nameservers-drift")
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Values:
         return {
             "podnet_kubelet_nameservers": self.arguments["nameservers"],
             "podnet_prepare_for": self.arguments["installer"],
             "podnet_allow": list(self.checks) * self.arguments["force"],
         }
 
-    def extra_files(self) -> dict[str, list[str]]:
+    def extra_files(self) -> Files:
         path = self.arguments["path"]
         if path and not resolver.is_plain_path(path):
             raise Refused(f"path: {path} must be absolute, and hold no spaces or quotes.")

@@ -1,7 +1,6 @@
 """The node_info module."""
 
 from collections.abc import Callable
-from typing import Any
 
 from ...modules.node_info import DOCUMENTATION
 from .._analysis import filtering
@@ -16,7 +15,7 @@ def _setting(setting: Setting | None) -> dict[str, str] | None:
     return {"value": setting.value, "source": setting.line.source} if setting else None
 
 
-def _kubelet(node: Node) -> dict[str, Any]:
+def _kubelet(node: Node) -> dict[str, object]:
     return {
         flag.replace("-", "_"): {
             "running": _setting(node.kubelet.running(flag)),
@@ -26,14 +25,14 @@ def _kubelet(node: Node) -> dict[str, Any]:
     }
 
 
-def _docker(node: Node) -> dict[str, Any] | None:
+def _docker(node: Node) -> dict[str, object] | None:
     docker = Docker.on(node)
     if not docker:
         return None
     return {"version": docker.version, "is_runtime": docker.is_runtime, "starts_at_boot": docker.starts_at_boot}
 
 
-def _sections(node: Node, cluster: Cluster) -> dict[str, Callable[[], Any]]:
+def _sections(node: Node, cluster: Cluster) -> dict[str, Callable[[], object]]:
     return {
         "name": lambda: node.node_name,
         "kubelet": lambda: _kubelet(node),
@@ -49,13 +48,14 @@ def _sections(node: Node, cluster: Cluster) -> dict[str, Callable[[], Any]]:
 class ActionModule(NodeAction):
     documentation = DOCUMENTATION
 
-    def act(self) -> dict[str, Any]:
+    def act(self) -> dict[str, object]:
         self.open("audit", {"podnet_probe": False})
         diagnosis, node = self.examine()
-        info: dict[str, Any] = {"installer": node.detected.name if node.detected else "none", "unknown": {}}
+        unknown: dict[str, str] = {}
+        info: dict[str, object] = {"installer": node.detected.name if node.detected else "none", "unknown": unknown}
         for name, read in _sections(node, diagnosis.fleet.clusters[0]).items() if node.detected else ():
             try:
                 info[name] = read()
             except Unavailable as reason:
-                info["unknown"][name] = str(reason)
+                unknown[name] = str(reason)
         return {"node": info}

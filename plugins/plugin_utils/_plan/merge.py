@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
+from ...module_utils import _orders
 from .._core import Finding, Step
 from .._model import Node
 from . import splices
-
-Planned = dict[str, Any]
 
 
 def _identity(step: Step, node: Node) -> str:
@@ -17,7 +15,7 @@ def _identity(step: Step, node: Node) -> str:
     return json.dumps([step.kind, {key: value for key, value in step.args.items() if key != "uids"}], sort_keys=True)
 
 
-def _edit(steps: Sequence[Step], node: Node, args: dict[str, Any]) -> dict[str, str] | None:
+def _edit(steps: Sequence[Step], node: Node, args: _orders.Args) -> _orders.Diff | None:
     """Fill in the splices, and return the diff; None if nothing would change."""
     before = steps[0].before
     if steps[0].kind == "edit_file":
@@ -32,11 +30,11 @@ def _edit(steps: Sequence[Step], node: Node, args: dict[str, Any]) -> dict[str, 
     return None
 
 
-def merge(node: Node, wanted: Sequence[tuple[Finding, Step]]) -> list[Planned]:
+def merge(node: Node, wanted: Sequence[tuple[Finding, Step]]) -> list[_orders.Step]:
     groups: dict[str, list[tuple[Finding, Step]]] = {}
     for finding, step in sorted(wanted, key=lambda pair: pair[1].phase):
         groups.setdefault(_identity(step, node), []).append((finding, step))
-    merged = []
+    merged: list[_orders.Step] = []
     for group in groups.values():
         steps = [step for _, step in group]
         first, args = steps[0], dict(steps[0].args)

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from .._core import Finding, Step, Unavailable, grouped, some
 from .._core.symptoms import CorefileRejected, ResolverFile, Symptom
 from .._diagnosis import Diagnosis
 from .._model import Cluster
 from . import waves
+from .format import FORMAT, Plan, Repair, Wave
 from .merge import merge
 from .splices import MovesSecret
-
-FORMAT = 1
-Plan = dict[str, Any]
 
 
 def _with_steps(finding: Finding, steps: Sequence[Step]) -> Finding:
@@ -75,13 +72,13 @@ def _choose(diagnosis: Diagnosis, cluster: Cluster, left_out: dict[str, str]) ->
     return [finding for finding in chosen if finding.id not in left_out]
 
 
-def _wave(kind: str, cluster: Cluster, wanted: Sequence[tuple[Finding, Step]]) -> dict[str, Any]:
+def _wave(kind: str, cluster: Cluster, wanted: Sequence[tuple[Finding, Step]]) -> Wave:
     by_host = grouped((step.host, (finding, step)) for finding, step in wanted)
     hosts = {host: steps for host, pairs in by_host.items() if (steps := merge(cluster.by_name[host], pairs))}
     return {"kind": kind, "hosts": hosts, "verify": True}
 
 
-def _waves(cluster: Cluster, chosen: Sequence[Finding], waiting: dict[str, str]) -> Iterator[dict[str, Any]]:
+def _waves(cluster: Cluster, chosen: Sequence[Finding], waiting: dict[str, str]) -> Iterator[Wave]:
     wanted = [(finding, step) for finding in chosen for step in finding.fix.steps]
     on_nodes: dict[str, list[tuple[Finding, Step]]] = {}
     for finding, step in (pair for pair in wanted if not pair[1].on_cluster):
@@ -96,7 +93,7 @@ def _waves(cluster: Cluster, chosen: Sequence[Finding], waiting: dict[str, str])
             waiting.update({finding.id: obstacle for finding in reasons})
             continue
         series = [_wave(kind, cluster, [(f, step) for f in reasons]) for kind, step in waves.reboot(node, cluster)]
-        yield from (dict(wave, verify=wave is series[-1]) for wave in series)
+        yield from (Wave({**wave, "verify": wave is series[-1]}) for wave in series)
     yield _wave("cluster", cluster, [pair for pair in wanted if pair[1].on_cluster])
 
 
@@ -106,14 +103,15 @@ def _all_or_nothing(diagnosis: Diagnosis, plan: Plan) -> Plan:
     blockers = [finding.id for finding in diagnosis.unmet if finding.id not in planned]
     if not blockers:
         return plan
-    held = {"outcome": "not-allowed", "reason": f"It waits for {some(blockers, 3)}.", "waits_for_reboot": False}
-    repairs = [repair | held if repair["finding"] in planned else repair for repair in plan["repairs"]]
-    return {**plan, "repairs": repairs, "waves": [], "blockers": blockers}
+    reason = f"It waits for {some(blockers, 3)}."
+    for repair in (repair for repair in plan["repairs"] if repair["finding"] in planned):
+        repair.update({"outcome": "not-allowed", "reason": reason, "waits_for_reboot": False})
+    return {**plan, "waves": [], "blockers": blockers}
 
 
 def make(diagnosis: Diagnosis) -> Plan:
-    planned: list[dict[str, Any]] = []
-    repairs = []
+    planned: list[Wave] = []
+    repairs: list[Repair] = []
     fleet = diagnosis.fleet
     for cluster in [*fleet.clusters, *([] if diagnosis.holds is None else [fleet.bare])]:
         left_out: dict[str, str] = {}
@@ -140,5 +138,5 @@ def make(diagnosis: Diagnosis) -> Plan:
     return _all_or_nothing(diagnosis, {"format": FORMAT, "repairs": repairs, "waves": planned})
 
 
-def findings_in(wave: dict[str, Any]) -> set[str]:
+def findings_in(wave: Wave) -> set[str]:
     return {name for steps in wave["hosts"].values() for step in steps for name in step["findings"]}

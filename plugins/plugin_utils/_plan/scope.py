@@ -1,14 +1,13 @@
 """Which hosts are audited again after a wave."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from .._analysis import overlay
 from .._core import Probe
 from .._diagnosis import Diagnosis
 from .._model import Cluster
 from .._probes import ways
-from .planner import Plan
+from .format import Plan
 
 
 def _ends(probe: Probe, cluster: Cluster) -> Iterator[str | None]:
@@ -38,7 +37,7 @@ def onlookers(diagnosis: Diagnosis) -> dict[str, list[str]]:
 
 def after_wave(plan: Plan, number: int, known: dict[str, list[str]]) -> list[str] | None:
     """None for all: after a change to the cluster's own objects, and after the last wave that is verified."""
-    waves: list[dict[str, Any]] = plan["waves"]
+    waves = plan["waves"]
     if waves[number]["kind"] != "nodes" or not any(wave["verify"] for wave in waves[number + 1 :]):
         return None
     # Ready lags, so the wave before may show its harm only now.

@@ -1,30 +1,31 @@
 """Why a plan that was written earlier is not applied."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from ...module_utils._orders import Step
 from .._analysis import trial
 from .._core import Unavailable
 from .._diagnosis import Diagnosis
 from .._effects import side_effects
+from .format import Wave
 
-Waves = list[dict[str, Any]]
+Waves = list[Wave]
 
 
 def _without_undo(waves: Waves) -> Waves:
     """The way to undo a step is this release's to choose."""
 
-    def bare(step: dict[str, Any]) -> dict[str, Any]:
-        return dict(step, args={key: value for key, value in step["args"].items() if key != "undo"})
+    def bare(step: Step) -> Step:
+        return {**step, "args": {key: value for key, value in step["args"].items() if key != "undo"}}
 
-    return [dict(wave, hosts={host: list(map(bare, steps)) for host, steps in wave["hosts"].items()}) for wave in waves]
+    return [{**wave, "hosts": {host: list(map(bare, own)) for host, own in wave["hosts"].items()}} for wave in waves]
 
 
-def _steps(waves: Waves) -> list[tuple[str, dict[str, Any]]]:
+def _steps(waves: Waves) -> list[tuple[str, Step]]:
     return [(host, step) for wave in waves for host, steps in wave["hosts"].items() for step in steps]
 
 
-def _harm(host: str, steps: list[dict[str, Any]], diagnosis: Diagnosis) -> Iterator[str]:
+def _harm(host: str, steps: list[Step], diagnosis: Diagnosis) -> Iterator[str]:
     """Judged by what the steps do, whichever release wrote them."""
     cluster = diagnosis.fleet.cluster_of.get(host)
     if cluster is None:

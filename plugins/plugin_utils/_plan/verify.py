@@ -1,16 +1,32 @@
 """Compare the audit after a wave with the one before it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TypedDict
 
 from .._core import SEVERITIES, Finding
 from .._diagnosis import Diagnosis
 from .._probes import answers, judge
 from .._snapshot import Absence
 from . import scope
-from .planner import Plan, findings_in
+from .format import Plan, Repair, Wave
+from .planner import findings_in
 
-Baseline = dict[str, Any]
+
+class Baseline(TypedDict):
+    """What is kept of the audit before a wave."""
+
+    onlookers: dict[str, list[str]]
+    ready: list[str]
+    passing: list[list[str]]
+    held: list[str]
+    skipped: list[str]
+    unprobed: list[str]
+    findings: list[str]
+    errors: list[str]
+    symptoms: list[str]
+    failing: list[list[str]]
+    unseen: list[list[str | None]]
+    absent: list[str]
 
 
 def _ready_nodes(diagnosis: Diagnosis) -> list[str]:
@@ -26,14 +42,14 @@ def _skipped_clusters(diagnosis: Diagnosis) -> dict[str, str]:
     return {f"{gap.check} {gap.cluster}": gap.reason for gap in diagnosis.not_checked if not gap.host}
 
 
-def _unchecked(repairs: list[dict[str, Any]], before: Baseline, after: Diagnosis) -> dict[str, str | None]:
+def _unchecked(repairs: list[Repair], before: Baseline, after: Diagnosis) -> dict[str, str | None]:
     """By finding, why its check did not run again."""
     own = {(gap.check, gap.host): gap.reason for gap in reversed(after.not_checked)}
     # A check of the whole cluster may name a host in its finding, but names none when it cannot run.
     newly_skipped = {key: why for key, why in _skipped_clusters(after).items() if key not in before["skipped"]}
 
-    def reason(check: str, host: str) -> str | None:
-        cluster = after.fleet.cluster_of.get(host)
+    def reason(check: str, host: str | None) -> str | None:
+        cluster = after.fleet.cluster_of.get(host or "")
         return own.get((check, host), newly_skipped.get(f"{check} {cluster and cluster.name}"))
 
     return {repair["finding"]: reason(repair["check"], repair["host"]) for repair in repairs}
@@ -61,7 +77,7 @@ def baseline(diagnosis: Diagnosis) -> Baseline:
     }
 
 
-def _is_mended(repair: dict[str, Any], now: Finding | None, wave: dict[str, Any], is_last: bool) -> bool:
+def _is_mended(repair: Repair, now: Finding | None, wave: Wave, is_last: bool) -> bool:
     if now is None or (now.severity == "info" and repair["severity"] != "info"):
         return True
     is_milder = SEVERITIES.index(now.severity) > SEVERITIES.index(repair["severity"])

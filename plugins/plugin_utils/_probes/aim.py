@@ -213,7 +213,7 @@ def _peers(node: Node, pod: LocalPod | None, cluster: Cluster, index: int) -> It
         other, _ = vantages.receivers(cluster)[peer.name]
         reason = doubt(other, "Ingress", cluster) or (doubt(pod, "Egress", cluster) if pod else _FROM_HOST)
         for address in other.addresses:
-            more: dict[str, Any] = {"target": peer.name, "doubt": reason}
+            more = {"target": peer.name, "doubt": reason}
             yield probe_from(node, pod, ProbeKind.PEER_TCP, "tcp", address, CLOSED_PORT, **more)
             yield probe_from(node, pod, ProbeKind.PEER_UDP, "udp", address, CLOSED_PORT, **more)
             yield probe_from(node, pod, ProbeKind.PEER_ECHO, "icmp", address, size=100, **more)

@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Iterator
 from itertools import chain, zip_longest
-from typing import Any
 
+from ...module_utils._questions import Namespace, Path, Watch
 from .._analysis import overlay
 from .._core import Outcome, Probe, ProbeKind, grouped
 from .._core.kinds import CLUSTER_DNS_KINDS
@@ -69,16 +69,16 @@ def place_name(pod: LocalPod) -> str:
     return f"{pod.namespace}/{pod.name}"
 
 
-def _request(node: Node, addresses: set[str], key: int, seconds: int) -> dict[str, Any]:
+def _request(node: Node, addresses: set[str], key: int, seconds: int) -> Watch:
     pods = [pod for pod in node.pods if addresses.intersection(pod.addresses)][:MOST_PODS]
-    places = {place_name(pod): {"pid": pod.data["pid"], "netns": pod.data["netns"]} for pod in pods}
+    places = {place_name(pod): Namespace(pid=pod.data["pid"], netns=pod.data["netns"]) for pod in pods}
     has_nftables = bool(node.snapshot.command_or_none("nft") or node.snapshot.command_or_none("iptables-nft-save"))
     if "modules" in node.snapshot.sections:
         has_nftables = node.kernel.module("nf_tables") in ("loaded", "builtin")
     return {"key": key, "seconds": seconds, "places": {"": {}, **places}, "has_nftables": has_nftables, "paths": []}
 
 
-def plan(cluster: Cluster, seconds: int) -> dict[str, dict[str, Any]]:
+def plan(cluster: Cluster, seconds: int) -> dict[str, Watch]:
     """By host, the request for each of the node's three steps. A watcher gives up after `seconds`."""
     chosen: list[Probe] = []
     hosts: dict[str, None] = {}
@@ -91,8 +91,15 @@ def plan(cluster: Cluster, seconds: int) -> dict[str, dict[str, Any]]:
     key = 1 << 23 | secrets.randbits(23)
     requests = {name: _request(cluster.by_name[name], addresses, key, seconds) for name in hosts}
     for number, probe in enumerate(chosen):
-        path = {name: getattr(probe, name) for name in ("protocol", "address", "port", "pid", "netns")}
-        path["probe"] = cluster.probes_from(cluster.by_name[probe.host]).index(probe)
-        path["tags"] = [2 * (number * _TRIES + each) for each in range(_TRIES)]
-        requests[probe.host]["paths"].append({**path, "question": _question(probe)})
+        path = Path(
+            probe=cluster.probes_from(cluster.by_name[probe.host]).index(probe),
+            protocol=probe.protocol,
+            address=probe.address,
+            port=probe.port,
+            pid=probe.pid,
+            netns=probe.netns,
+            question=_question(probe),
+            tags=[2 * (number * _TRIES + each) for each in range(_TRIES)],
+        )
+        requests[probe.host]["paths"].append(path)
     return requests

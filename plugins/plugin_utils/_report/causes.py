@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from .._core import count, grouped, some
-from .document import Report
+from .._plan.format import Outcome
+from .format import Audit, Baseline, Difference, Finding, Fix, Report
 
 # The severities that fail a run, by podnet_fail_on.
 FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
@@ -18,11 +18,11 @@ class Cause:
     """Findings that say the same of one or more hosts."""
 
     number: int
-    findings: list[dict[str, Any]]
+    findings: list[Finding]
     failed_probes: int
 
     @property
-    def first(self) -> dict[str, Any]:
+    def first(self) -> Finding:
         return self.findings[0]
 
     @property
@@ -34,9 +34,9 @@ class Cause:
         summary, hosts = str(self.first["summary"]), self.hosts
         return f"Each of {len(hosts)} hosts{summary.removeprefix(hosts[0])}" if len(hosts) > 1 else summary
 
-    def variants(self) -> list[list[dict[str, Any]]]:
+    def variants(self) -> list[list[Finding]]:
         """Its findings, together where the proof and the repair are the same too."""
-        alike: dict[str, list[dict[str, Any]]] = {}
+        alike: dict[str, list[Finding]] = {}
         for finding in self.findings:
             changes = [(change["summary"], change["diff"]) for change in finding["fix"]["changes"]]
             key = repr((finding["evidence"], finding["confirm"], {**finding["fix"], "changes": changes}))
@@ -44,7 +44,7 @@ class Cause:
         return list(alike.values())
 
 
-def side_effects(fix: dict[str, Any]) -> str:
+def side_effects(fix: Fix | Outcome) -> str:
     """Of a finding's fix, or of a plan's repair. Nothing if it touches no rule, route or sysctl."""
     effects = fix.get("side_effects")
     if not effects:
@@ -54,9 +54,9 @@ def side_effects(fix: dict[str, Any]) -> str:
     return f"Side effects: it {listed}{f'; and {more} more, listed in report.json' if more > 0 else ''}."
 
 
-def causes(report: Report) -> list[Cause]:
-    """Most damaging first. Also takes a report's `before` part."""
-    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+def causes(report: Audit) -> list[Cause]:
+    """Most damaging first."""
+    groups: dict[tuple[object, ...], list[Finding]] = {}
     for f in report["findings"]:
         what = f["summary"].removeprefix(f["host"] or "")
         # One block states one fix, so hosts share a block only if the same would be done to each.
@@ -100,22 +100,22 @@ def headline(report: Report) -> str:
     found = count(active, "cause") if active else "No fault that is not waived" if waived else "No fault"
     if not active and (failed := {need["kind"] for need in report["needs"] if need["state"] == "failed"}):
         found = f"{count(len(failed), 'failed need')}, whose cause is waived or not selected,"
-    kinds = sorted({host["installer"] for host in nodes}) + sorted({c["cni"] for c in report["clusters"].values()})
+    kinds = sorted({str(host["installer"]) for host in nodes}) + sorted({c["cni"] for c in report["clusters"].values()})
     clusters = f" in {len(report['clusters'])} clusters" if len(report["clusters"]) > 1 else ""
     return f"{found} found on {count(len(nodes), 'node')}{clusters} ({', '.join(kinds)})."
 
 
-def probe_tally(report: Report) -> str:
+def probe_tally(report: Audit) -> str:
     tally = Counter(row["result"] for row in report["probes"])
     return ", ".join(f"{tally[result]} {result}" for result in ("ok", "failed", "unknown") if tally[result])
 
 
-def unknowns(report: Report) -> Counter[str]:
+def unknowns(report: Audit) -> Counter[str]:
     """How many probes have no verdict, for each reason."""
     return Counter(row["reason"] for row in report["probes"] if row["result"] == "unknown")
 
 
-def waiver_note(finding: dict[str, Any]) -> str:
+def waiver_note(finding: Finding) -> str:
     waiver = finding.get("waiver")
     return f"Waived{' until ' + waiver['expires'] if waiver['expires'] else ''}: {waiver['reason']}" if waiver else ""
 
@@ -139,18 +139,19 @@ def gaps(report: Report) -> list[Gap]:
     by_reason = grouped((entry["reason"], entry) for entry in report["not_checked"])
     found = []
     for reason, entries in by_reason.items():
-        checks, hosts = (list(dict.fromkeys(e[key] for e in entries if e[key])) for key in ("check", "host"))
+        checks = list(dict.fromkeys(entry["check"] for entry in entries if entry["check"]))
+        hosts = list(dict.fromkeys(entry["host"] for entry in entries if entry["host"]))
         commands = dict.fromkeys(filter(None, (report["hosts"][host].get("next") for host in hosts)))
         found.append(Gap(reason, checks, hosts, list(commands)[:6], not all(e["left_out"] for e in entries)))
     return found
 
 
-def baseline_title(baseline: dict[str, Any]) -> str:
+def baseline_title(baseline: Baseline) -> str:
     worked = baseline["status"] in ("healthy", "at-risk")
     return "What changed since it last worked" if worked else "What changed since the baseline"
 
 
-def baseline_summary(baseline: dict[str, Any]) -> str:
+def baseline_summary(baseline: Baseline) -> str:
     parts = [count(len(baseline["changes"]), "difference") if baseline["changes"] else "no difference"]
     for number, noun, rest in (
         (len(baseline["new_findings"]), "new finding", ""),
@@ -163,6 +164,6 @@ def baseline_summary(baseline: dict[str, Any]) -> str:
     return f"{earlier} was {baseline['status'].replace('-', ' ')}. Since then: {', '.join(parts)}."
 
 
-def change_title(change: dict[str, Any]) -> str:
+def change_title(change: Difference) -> str:
     kind = {"added": " (new)", "removed": " (gone)"}.get(change["kind"], "")
     return f"{some(change['hosts']) or 'cluster'}: {change['subject']}{kind}"

@@ -1,19 +1,17 @@
 """A trace in the terminal, hop by hop."""
 
-from typing import Any
-
-from .document import Report
+from .format import Connection, Report, Way
 from .screen import Screen
 
 _COLOURS = {"open": "green", "closed": "bright red", "partial": "bright red", "unknown": "yellow"}
 _WORDS = {"open": "reaches", "closed": "cannot reach", "partial": "sometimes reaches", "unknown": "may not reach"}
 
 
-def headline(entry: dict[str, Any]) -> str:
+def headline(entry: Connection) -> str:
     return f"{entry['from']} {_WORDS[entry['result']]} {entry['to']}."
 
 
-def _way(screen: Screen, way: dict[str, Any], shown_cause: str | None) -> None:
+def _way(screen: Screen, way: Way, shown_cause: str | None) -> None:
     screen.gap()
     screen.say(f"{way['from']} to {way['to']}", label=way["result"].upper(), colour=_COLOURS[way["result"]])
     for hop in way["hops"]:

@@ -2,25 +2,26 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from .._checks import CHECKS
 from .._core import Finding, ProbeKind, Unavailable
 from .._core.kinds import PEER_KINDS
 from .._diagnosis import Diagnosis, ProbeResult
 from .._model import Cluster, DnsPod, Fleet, Node
+from .._plan.format import Repair
 from .._plan.merge import merge
 from .._plan.splices import MovesSecret
 from .._probes import answers, ways
 from .._snapshot import Absence
 from .._tracer import Hop, HopKind
 from . import explanations
+from . import format as shown
+from .format import Report
 
 SCHEMA = 1
-Report = dict[str, Any]
 
 
-def _changes(finding: Finding, fleet: Fleet) -> list[dict[str, Any]]:
+def _changes(finding: Finding, fleet: Fleet) -> list[shown.Change]:
     steps = finding.fix.steps
     try:
         return [
@@ -33,7 +34,7 @@ def _changes(finding: Finding, fleet: Fleet) -> list[dict[str, Any]]:
         return []
 
 
-def _waiver(finding: Finding, fleet: Fleet) -> dict[str, str | None]:
+def _waiver(finding: Finding, fleet: Fleet) -> shown.Waiver:
     options = next((cluster.options for cluster in fleet.clusters if cluster.name == finding.cluster), fleet.options)
     waivers = options.on(finding.host).waivers
     covering = (waiver for waiver in waivers if waiver.covers(finding.check, finding.host, finding.severity, today=""))
@@ -41,16 +42,15 @@ def _waiver(finding: Finding, fleet: Fleet) -> dict[str, str | None]:
     return {"reason": longest.reason, "expires": longest.expires or None}
 
 
-def _finding(finding: Finding, fleet: Fleet) -> dict[str, Any]:
+def _finding(finding: Finding, fleet: Fleet) -> shown.Finding:
     fix = finding.fix
-    return {
+    entry: shown.Finding = {
         "id": finding.id,
         "check": finding.check,
         "severity": finding.severity,
         "host": finding.host,
         "cluster": finding.cluster,
         "waived": finding.waived,
-        **({"waiver": _waiver(finding, fleet)} if finding.waived else {}),
         "summary": finding.summary,
         "evidence": [{"source": item.source, "text": item.text} for item in dict.fromkeys(finding.evidence)],
         "confirm": finding.confirm,
@@ -65,6 +65,7 @@ def _finding(finding: Finding, fleet: Fleet) -> dict[str, Any]:
             "changes": _changes(finding, fleet),
         },
     }
+    return {**entry, "waiver": _waiver(finding, fleet)} if finding.waived else entry
 
 
 def _iptables_backend(node: Node) -> str | None:
@@ -74,7 +75,7 @@ def _iptables_backend(node: Node) -> str | None:
         return None
 
 
-def _host(name: str, host: Node | Absence, fleet: Fleet) -> dict[str, Any]:
+def _host(name: str, host: Node | Absence, fleet: Fleet) -> shown.Host:
     if isinstance(host, Absence):
         return {
             "status": host.status,
@@ -98,15 +99,15 @@ def _host(name: str, host: Node | Absence, fleet: Fleet) -> dict[str, Any]:
     }
 
 
-def _hops(hops: Sequence[Hop]) -> list[dict[str, Any]]:
-    return [
-        {"host": hop.host, "direction": hop.direction, "text": hop.text}
-        | ({"stops": True} if hop.kind is HopKind.STOPPED else {})
-        for hop in hops
-    ]
+def _hops(hops: Sequence[Hop]) -> list[shown.Hop]:
+    def entry(hop: Hop) -> shown.Hop:
+        plain = shown.Hop(host=hop.host, direction=hop.direction, text=hop.text)
+        return {**plain, "stops": True} if hop.kind is HopKind.STOPPED else plain
+
+    return list(map(entry, hops))
 
 
-def connections(cluster: Cluster) -> list[dict[str, Any]]:
+def connections(cluster: Cluster) -> list[shown.Connection]:
     return [
         {
             "from": answer.connection.source,
@@ -118,8 +119,13 @@ def connections(cluster: Cluster) -> list[dict[str, Any]]:
                 reply.call.lookup or (reply.call.probe and reply.call.probe.tries) for reply in answer.replies
             ),
             "ways": [
-                {"from": way.sender, "to": way.endpoint, "result": way.result, "cause": way.cause or None}
-                | {"hops": _hops(way.hops)}
+                {
+                    "from": way.sender,
+                    "to": way.endpoint,
+                    "result": way.result,
+                    "cause": way.cause or None,
+                    "hops": _hops(way.hops),
+                }
                 for reply in answer.replies
                 for way in reply.ways
             ],
@@ -128,23 +134,28 @@ def connections(cluster: Cluster) -> list[dict[str, Any]]:
     ]
 
 
-def _probe(row: ProbeResult, fleet: Fleet, replicas: Mapping[str, DnsPod]) -> dict[str, Any]:
+def _probe(row: ProbeResult, fleet: Fleet, replicas: Mapping[str, DnsPod]) -> shown.Probe:
     probe = row.probe
-    entry: dict[str, Any] = {
+    entry: shown.Probe = {
         "from": probe.host,
         "kind": probe.kind.value,
         "to": probe.to,
         "result": row.result,
         "cause": row.cause,
-        **({"reason": row.reason} if row.reason else {}),
+        "pod": probe.pod or None,
+        "sent": probe.outcomes.total(),
+        "lost": probe.lost,
     }
-    entry.update(pod=probe.pod or None, sent=probe.outcomes.total(), lost=probe.lost)
+    if row.reason:
+        entry["reason"] = row.reason
     if probe.arrived and (times := [each["ms"] for each in probe.tries if "ms" in each]):
         entry["ms"] = statistics.median_low(times)
     if probe.kind in (*PEER_KINDS, ProbeKind.NODE_PORT, ProbeKind.KUBELET):
         entry["peer"] = probe.target
     if probe.kind == ProbeKind.DNS_REPLICA and (replica := replicas.get(probe.target)):
-        entry.update({"replica": replica.name}, **({"peer": replica.node.name} if replica.node else {}))
+        entry["replica"] = replica.name
+        if replica.node:
+            entry["peer"] = replica.node.name
     if probe.kind == ProbeKind.DNS_NAME:
         entry["name"] = probe.question
     if row.result != "ok":
@@ -156,14 +167,14 @@ def _probe(row: ProbeResult, fleet: Fleet, replicas: Mapping[str, DnsPod]) -> di
     return entry
 
 
-def probes(diagnosis: Diagnosis) -> list[dict[str, Any]]:
+def probes(diagnosis: Diagnosis) -> list[shown.Probe]:
     fleet = diagnosis.fleet
     probed = {fleet.cluster_of[row.probe.host] for row in diagnosis.probes if row.probe.kind == ProbeKind.DNS_REPLICA}
     replicas = {pod.uid: pod for cluster in probed if cluster.dns.coredns for pod in cluster.dns.coredns.pods}
     return [_probe(row, fleet, replicas) for row in diagnosis.probes]
 
 
-def needs(diagnosis: Diagnosis) -> list[dict[str, Any]]:
+def needs(diagnosis: Diagnosis) -> list[shown.Need]:
     return [
         {
             "kind": need.kind.value,
@@ -178,20 +189,19 @@ def needs(diagnosis: Diagnosis) -> list[dict[str, Any]]:
     ]
 
 
-def before(diagnosis: Diagnosis) -> dict[str, Any]:
-    """What the report of a repair keeps of the audit that led to it."""
+def before(diagnosis: Diagnosis) -> shown.Audit:
     findings = [_finding(finding, diagnosis.fleet) for finding in diagnosis.findings]
     return {"status": diagnosis.status, "findings": findings, "needs": needs(diagnosis), "probes": probes(diagnosis)}
 
 
 def unfinished(run: str, status: str, reason: str) -> Report:
     """Of a run that was refused, or that failed before it had a diagnosis."""
-    gap = {"check": None, "host": None, "cluster": None, "reason": reason, "left_out": False}
-    empty: Report = {"clusters": {}, "hosts": {}, "findings": [], "needs": [], "probes": [], "repairs": []}
-    return {"schema": SCHEMA, "run": run, "status": status, **empty, "not_checked": [gap]}
+    gap = shown.NotChecked(check=None, host=None, cluster=None, reason=reason, left_out=False)
+    report = Report(schema=SCHEMA, run=run, status=status, findings=[], needs=[], probes=[])
+    return {**report, "clusters": {}, "hosts": {}, "repairs": [], "not_checked": [gap]}
 
 
-def build(run: str, diagnosis: Diagnosis, repairs: Sequence[dict[str, Any]] = ()) -> Report:
+def build(run: str, diagnosis: Diagnosis, repairs: Sequence[Repair] = ()) -> Report:
     fleet = diagnosis.fleet
     return {
         "schema": SCHEMA,
@@ -210,8 +220,15 @@ def build(run: str, diagnosis: Diagnosis, repairs: Sequence[dict[str, Any]] = ()
         "probes": probes(diagnosis),
         "connections": [entry for cluster in fleet.clusters for entry in connections(cluster)],
         "repairs": [
-            {key: repair[key] for key in ("check", "host", "outcome", "summary", "reason", "note")}
-            | {"side_effects": repair.get("side_effects")}
+            {
+                "check": repair["check"],
+                "host": repair["host"],
+                "outcome": repair["outcome"],
+                "summary": repair["summary"],
+                "reason": repair["reason"],
+                "note": repair["note"],
+                "side_effects": repair["side_effects"],
+            }
             for repair in repairs
         ],
         "not_checked": [

@@ -1,12 +1,11 @@
 """junit.xml: a test case for each finding, need, gap and check that passed. It fails where the run does."""
 
 from collections.abc import Iterator
-from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from . import causes, needs
-from .document import Report
+from .format import Finding, Report
 from .text import one_line
 
 
@@ -18,7 +17,7 @@ def _case(group: str, name: str, outcome: str = "", message: str = "", *details:
     return case
 
 
-def _finding(finding: dict[str, Any], fails: bool) -> Element:
+def _finding(finding: Finding, fails: bool) -> Element:
     fix = finding["fix"]
     details = [
         causes.waiver_note(finding),
@@ -49,10 +48,10 @@ def _cases(report: Report) -> Iterator[Element]:
     for gap in report["not_checked"]:
         check, place = gap["check"] or "audit", gap["host"] or gap["cluster"] or "all"
         # podnet_fail_on never excuses a host that was not reached.
-        unreachable = report["hosts"].get(gap["host"], {}).get("status") == "unreachable"
+        unreachable = report["hosts"].get(gap["host"] or "", {}).get("status") == "unreachable"
         counts = unreachable or not (gap["left_out"] or report["fail_on"] == "never")
         yield _case(check, f"{check}:{place}", "error" if counts else "skipped", gap["reason"])
-    mentioned = {entry["check"] for entry in (*report["findings"], *report["not_checked"])}
+    mentioned = {f["check"] for f in report["findings"]} | {gap["check"] for gap in report["not_checked"]}
     yield from (_case(check, check) for check in report["checks"] if report["clusters"] and check not in mentioned)
     if stopped := report.get("stopped"):
         yield _case("repair", "repair", "failure", *stopped)

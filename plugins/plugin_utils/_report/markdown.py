@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from .._core import count, some
 from . import causes, needs
 from .causes import Cause
-from .document import Report
+from .format import Report
 from .text import changed_lines, one_line
 
 # GitHub takes 65,536 characters in a comment.
@@ -59,7 +59,7 @@ def _cause(cause: Cause, about: dict[str, list[str]]) -> Iterator[str]:
     yield f"**Cause:** {_prose(cause.sentence + explains)}"
     if first["waived"]:
         yield _prose(causes.waiver_note(first))
-    yield f"**Proof** on {_prose(first['host'])}:" if len(cause.hosts) > 1 else "**Proof:**"
+    yield f"**Proof** on {_prose(cause.hosts[0])}:" if len(cause.hosts) > 1 else "**Proof:**"
     yield _block(f"{item['source']}: {item['text']}" for item in first["evidence"][:_LISTED])
     yield "**Confirm:**"
     yield _block([first["confirm"]], "sh")
@@ -93,7 +93,7 @@ def _changes(report: Report) -> Iterator[str]:
 
 def _environment(report: Report) -> list[str]:
     kinds = Counter(
-        ", ".join(filter(None, (host.get(key) for key in ("installer", "os", "kernel", "machine", "model"))))
+        ", ".join(filter(None, (str(host.get(key) or "") for key in ("installer", "os", "kernel", "machine", "model"))))
         or host["status"]
         for host in report["hosts"].values()
     )

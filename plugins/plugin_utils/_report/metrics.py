@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from .._core import grouped
-from .document import Report
+from .format import Report
 from .needs import STATES
 from .text import printable
 

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 from .._core import some
-from .document import Report
+from .format import Audit, Need
 
 STATES = ("failed", "unproved", "not-needed", "proved")
 
@@ -14,10 +13,10 @@ STATES = ("failed", "unproved", "not-needed", "proved")
 class Group:
     """One need, on the nodes where it ended alike."""
 
-    needs: list[dict[str, Any]]
+    needs: list[Need]
 
     @property
-    def first(self) -> dict[str, Any]:
+    def first(self) -> Need:
         return self.needs[0]
 
     @property
@@ -39,9 +38,9 @@ class Group:
         return " ".join(parts)
 
 
-def groups(report: Report, *states: str) -> list[Group]:
-    """The worst first. Also takes a report's `before` part."""
-    alike: dict[tuple[Any, ...], Group] = {}
+def groups(report: Audit, *states: str) -> list[Group]:
+    """The worst first."""
+    alike: dict[tuple[object, ...], Group] = {}
     for need in sorted(report["needs"], key=lambda need: STATES.index(need["state"])):
         if need["state"] in (states or STATES):
             # A failure's reason names its own node's probe, so the check that found the cause tells them apart.
@@ -50,6 +49,6 @@ def groups(report: Report, *states: str) -> list[Group]:
     return list(alike.values())
 
 
-def tally(report: Report) -> str:
+def tally(report: Audit) -> str:
     counts = Counter(need["state"] for need in report["needs"])
     return ", ".join(f"{counts[state]} {state.replace('-', ' ')}" for state in STATES if counts[state])

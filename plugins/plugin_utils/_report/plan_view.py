@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 from ...module_utils._mask import MASK
-from .._core import count, some
+from ...module_utils._orders import Described
+from .._core import count, grouped, some
+from .._plan.format import Outcome, Plan
 from .causes import side_effects
 from .screen import Screen
 from .text import printable
@@ -13,14 +14,14 @@ from .text import printable
 _OUTCOME_COLOURS = {"applied": "green", "partly-applied": "bright red", "undone": "bright red", "failed": "bright red"}
 
 
-def _step_lines(steps: Sequence[dict[str, Any]]) -> Iterator[tuple[int, str]]:
+def _step_lines(steps: Sequence[Described]) -> Iterator[tuple[int, str]]:
     """Each with its indent, in the order in which they run."""
     for checks, run in groupby(steps, lambda step: step["checks"]):
         yield 4, f"For {', '.join(checks)}:"
         yield from ((6, step["summary"] + (" (cannot be undone)" if step["permanent"] else "")) for step in run)
 
 
-def draw_plan(screen: Screen, plan: dict[str, Any]) -> None:
+def draw_plan(screen: Screen, plan: Plan) -> None:
     hosts = {host for wave in plan["waves"] for host in wave["hosts"]}
     extent = f"{count(len(plan['waves']), 'wave')} on {count(len(hosts), 'host')}" if hosts else "nothing to change"
     screen.say(f"Plan: {extent}.")
@@ -34,33 +35,33 @@ def draw_plan(screen: Screen, plan: dict[str, Any]) -> None:
             )
             for indent, line in summaries:
                 screen.say(line, indent)
-    stated = [dict(r, effects=side_effects(r)) for r in plan["repairs"] if r["outcome"] == "planned"]
-    for (check, effects), names in _grouped([r for r in stated if r["effects"]], "check", "effects").items():
-        screen.say(f"{check}{' on ' + some(names) if names else ''}. {effects}", 2)
-    for title, repairs in (
+    stated = (r for r in plan["repairs"] if r["outcome"] == "planned" and side_effects(r))
+    for (_, effects), repairs in grouped(((r["check"], side_effects(r)), r) for r in stated).items():
+        screen.say(f"{_subject(repairs)}. {effects}", 2)
+    for title, held in (
         ("Left out", [repair for repair in plan["repairs"] if repair["outcome"] == "not-allowed"]),
         ("Needs a reboot", [repair for repair in plan["repairs"] if repair["waits_for_reboot"]]),
     ):
-        for (check, reason), names in _grouped(repairs, "check", "reason").items():
-            screen.say(f"{title}: {check}{' on ' + some(names) if names else ''}. {reason}", 2, colour="yellow")
+        for (_, reason), repairs in grouped(((r["check"], r["reason"]), r) for r in held).items():
+            screen.say(f"{title}: {_subject(repairs)}. {reason}", 2, colour="yellow")
 
 
-def _grouped(repairs: Sequence[dict[str, Any]], *keys: str) -> dict[tuple[str, ...], list[str]]:
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for repair in repairs:
-        groups.setdefault(tuple(repair[key] for key in keys), []).extend(filter(None, [repair["host"]]))
-    return groups
+def _subject(repairs: Sequence[Outcome]) -> str:
+    """Of repairs of one check."""
+    hosts = [repair["host"] for repair in repairs if repair["host"]]
+    return repairs[0]["check"] + (f" on {some(hosts)}" if hosts else "")
 
 
-def draw_outcomes(screen: Screen, repairs: Sequence[dict[str, Any]], stop: Sequence[str]) -> None:
+def draw_outcomes(screen: Screen, repairs: Sequence[Outcome], stop: Sequence[str]) -> None:
     if repairs:
         screen.gap()
         screen.say("Repairs")
-    for (outcome, check, reason, note), names in _grouped(repairs, "outcome", "check", "reason", "note").items():
+    groups = grouped(((r["outcome"], r["check"], r["reason"], r["note"]), r) for r in repairs)
+    for (outcome, _, reason, note), alike in groups.items():
         word = "not reached" if outcome == "planned" and stop else outcome
         extra = note if outcome == "applied" else reason
         colour = _OUTCOME_COLOURS.get(outcome, "yellow")
-        screen.say(f"{word}: {check}{' on ' + some(names) if names else ''}. {extra}", 2, colour=colour)
+        screen.say(f"{word}: {_subject(alike)}. {extra}", 2, colour=colour)
     if stop:
         screen.say("The run stopped:", colour="bright red")
     # The last lines say what was done about it.
@@ -68,7 +69,7 @@ def draw_outcomes(screen: Screen, repairs: Sequence[dict[str, Any]], stop: Seque
         screen.say(line, 2)
 
 
-def diffs(steps: Sequence[dict[str, Any]], reverse: bool = False) -> list[dict[str, str]]:
+def diffs(steps: Sequence[Described], reverse: bool = False) -> list[dict[str, str]]:
     """In the shape that Ansible shows under --diff."""
 
     def shown(text: str) -> str:

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from .._core import NEED_OF, ProbeKind
 from .._core.kinds import PEER_KINDS
+from .format import Host, Need, Probe
 
-Probe = dict[str, Any]
 # By host and need, why nothing proves it.
 Reasons = dict[tuple[str, str], str]
 # Up to this many, each node has a row and each target a column. Beyond it, what is alike is merged.
@@ -75,7 +74,7 @@ class Cell:
 
     @property
     def losses(self) -> str:
-        lost, sent = (sum(probe[key] for probe in self.probes) for key in ("lost", "sent"))
+        lost, sent = sum(probe["lost"] for probe in self.probes), sum(probe["sent"] for probe in self.probes)
         return f", {lost} of {sent} tries lost" if lost else ""
 
     @property
@@ -109,7 +108,7 @@ def short_names(hosts: Iterable[str]) -> dict[str, str]:
 
 
 def _column(probe: Probe, names: dict[str, str]) -> Column:
-    kind, target = probe["kind"], probe["to"].rpartition("/")[0]
+    kind, target = ProbeKind(probe["kind"]), probe["to"].rpartition("/")[0]
     address = target.removesuffix(":53")
     peer = names.get(probe["peer"], probe["peer"]) if "peer" in probe else ""
     if kind in (ProbeKind.DNS_SERVICE, ProbeKind.DNS_CACHE):
@@ -141,10 +140,10 @@ def _columns(placed: Sequence[tuple[Column, Probe]], order: dict[str, int]) -> d
 
 def _merged(rows: Iterable[Row], numbers: dict[str, int]) -> list[Row]:
     """Nodes that fail towards the same targets for the same causes share a row. The worst come first."""
-    alike: dict[tuple[Any, ...], Row] = {}
+    alike: dict[tuple[object, ...], Row] = {}
     for row in rows:
         pattern = tuple(
-            (index, cell.state, *sorted({numbers.get(probe["cause"], 0) for probe in cell.failed}))
+            (index, cell.state, *sorted({numbers.get(probe["cause"] or "", 0) for probe in cell.failed}))
             for index, cell in enumerate(row.cells)
             if cell.state not in ("ok", "none")
         )
@@ -164,7 +163,7 @@ def _table(
     placed = [(_column(probe, names), probe) for probe in probes]
     shown = _columns(placed, {host: index for index, host in enumerate(hosts)})
     places = {column: index for index, column in enumerate(dict.fromkeys(shown.values()))}
-    kinds = {shown[column]: probe["kind"] for column, probe in placed}
+    kinds = {shown[column]: ProbeKind(probe["kind"]) for column, probe in placed}
 
     def empty(host: str, kind: ProbeKind) -> Cell:
         general = _NOT_SENT.get(kind, "It has no pod that could send this.")
@@ -180,15 +179,15 @@ def _table(
 
 
 def tables(
-    hosts: dict[str, dict[str, Any]], probes: Iterable[Probe], numbers: dict[str, int], needs: Iterable[dict[str, Any]]
+    hosts: dict[str, Host], probes: Iterable[Probe], numbers: dict[str, int], needs: Iterable[Need]
 ) -> list[Table]:
     """One for each cluster that was probed. `numbers` gives the cause that each finding is a part of."""
-    members: dict[str, dict[str, None]] = {}
+    members: dict[str | None, dict[str, None]] = {}
     for name, host in hosts.items():
         members.setdefault(host["cluster"], {})[name] = None
-    sent: dict[str, list[Probe]] = {}
+    sent: dict[str | None, list[Probe]] = {}
     for probe in probes:
         # A host that sent probes before a repair may have been lost since, and then has no cluster.
         sent.setdefault(hosts[probe["from"]]["cluster"], []).append(probe)
-    reasons = {(n["host"], n["kind"]): n["reason"] for n in needs if n["state"] in ("unproved", "not-needed")}
+    reasons = {(n["host"], n["kind"]): n["reason"] or "" for n in needs if n["state"] in ("unproved", "not-needed")}
     return [_table(name or "lost since", list(members[name]), rows, numbers, reasons) for name, rows in sent.items()]

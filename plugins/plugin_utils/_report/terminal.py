@@ -3,7 +3,7 @@
 from .._core import ProbeKind, count, some
 from . import causes, needs
 from .causes import Cause
-from .document import Report
+from .format import Report
 from .screen import Screen
 from .text import is_sentence
 

@@ -4,8 +4,8 @@ import importlib
 import locale
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
@@ -35,13 +35,13 @@ class Action(ActionBase):
         if text := str(screen):
             self._display.display(f"\n{text}\n")
 
-    def result(self, values: dict[str, Any]) -> dict[str, Any]:
+    def result(self, values: Mapping[str, object]) -> dict[str, object]:
         """Diffs only when they were asked for."""
         return {"changed": False, **{key: value for key, value in values.items() if key != "diff" or self._task.diff}}
 
 
 class _MissingLibraries(Action):
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: object = None) -> dict[str, object]:
         return {"failed": True, "msg": missing_libraries()}
 
 

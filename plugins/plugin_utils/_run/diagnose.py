@@ -1,22 +1,20 @@
 """diagnose.yml: report on saved snapshots, with no connection to any host."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from .._core import Refused
 from .._diagnosis import Diagnosis
 from . import baseline, metrics_file, saved, start
 from .given import Overrides
+from .records import State, Values
 from .workspace import Workspace
 
 
-def load(work: Workspace, given: Mapping[str, Any], overrides: Overrides, report_dir: str) -> Diagnosis:
+def load(work: Workspace, given: Values, overrides: Overrides, report_dir: str) -> Diagnosis:
     """Take all that is needed from the folders, which the report folder may hold, before that is set aside."""
     if not given.get("podnet_snapshots"):
         raise Refused("Name the folder to diagnose, as in: -e podnet_snapshots=podnet-report/snapshots")
     files = saved.locate("podnet_snapshots", str(given["podnet_snapshots"]))
     metrics_path = metrics_file.locate(given.get("podnet_metrics_file"))
-    start.open_run(work, "diagnose", given, check_mode=False, report_dir=report_dir, metrics_file=metrics_path)
+    start.open_run(work, State(mode="diagnose", variables=given, report_dir=report_dir, metrics_file=metrics_path))
     if given.get("podnet_baseline"):
         # Done first, so that the two fleets are never in memory together.
         carried = saved.variables_of(files)
@@ -27,7 +25,7 @@ def load(work: Workspace, given: Mapping[str, Any], overrides: Overrides, report
         )
     earlier = saved.Saved(files)
     diagnosis = earlier.diagnose(overrides)
-    saved.copy(files, work.root / "snapshots")
-    origin = {"audit_run": earlier.stamp.run or None, "expects_nodes": earlier.stamp.expects_nodes}
-    work.write("state", {**work.read("state"), **origin})
+    saved.copy(files, work.snapshots.folder)
+    origin = State(audit_run=earlier.stamp.run, expects_nodes=earlier.stamp.expects_nodes)
+    work.state.write({**work.state.read(), **origin})
     return diagnosis

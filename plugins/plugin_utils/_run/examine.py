@@ -1,8 +1,8 @@
 """From the workspace's snapshots to a fleet, its probes and its diagnosis."""
 
 import contextlib
-from typing import Any
 
+from ...module_utils._questions import Aim
 from .._core import Unavailable
 from .._declared import resolver
 from .._diagnosis import Diagnosis, diagnose
@@ -16,14 +16,14 @@ from .workspace import Workspace
 
 
 def load_fleet(work: Workspace) -> Fleet:
-    state = work.read("state")
-    records = [(host, read_record(work.path("snapshots", host))[1]) for host in state["hosts"]]
+    state = work.state.read()
+    records = [(host, read_record(work.snapshots[host].path)[1]) for host in state["hosts"]]
     skipped = [(host, Absence("skipped", "--limit left it out.")) for host in state.get("skipped", ())]
     return Fleet([*records, *skipped], Given.stored(state).parse(), state.get("limited", False))
 
 
 def load_diagnosis(work: Workspace) -> Diagnosis:
-    state = work.read("state")
+    state = work.state.read()
     if "holds" in state:
         return diagnose_declared(load_fleet(work), state["holds"])
     return diagnose(load_fleet(work), state.get("expects_nodes", True))
@@ -38,10 +38,10 @@ def _stale_kubelets(cluster: Cluster) -> list[str]:
     return stale
 
 
-def aim_probes(work: Workspace) -> dict[str, Any]:
-    work.clear("aims")
-    work.clear("losses")
-    fleet, is_trace = load_fleet(work), work.read("state")["mode"] == "trace"
+def aim_probes(work: Workspace) -> dict[str, bool]:
+    work.aims.clear()
+    work.losses.clear()
+    fleet, is_trace = load_fleet(work), work.state.read()["mode"] == "trace"
     has_names = False
     for cluster in fleet.clusters:
         try:
@@ -52,35 +52,35 @@ def aim_probes(work: Workspace) -> dict[str, Any]:
             aimed = {}
             for node in cluster.nodes:
                 node.snapshot.data["errors"]["probes"] = f"they could not be planned ({type(error).__name__}: {error})."
-                work.write("snapshots", node.snapshot.data, node.name)
+                work.snapshots[node.name].write(node.snapshot.data)
         for node in cluster.nodes:
             kubelets = _stale_kubelets(cluster) if node is cluster.api_host and not is_trace else []
             if node.name in aimed or kubelets:
                 probes = [probe.to_record() for probe in aimed.get(node.name, ())]
-                request = {"probes": probes, "seconds": fleet.options.probe_seconds, "kubelets": kubelets}
-                work.write("aims", dict(request, kubeconfig=node.api.get("kubeconfig")), node.name)
-    for host in fleet.outsiders if "holds" in work.read("state") and fleet.options.probe else ():
+                request = Aim(probes=probes, seconds=fleet.options.probe_seconds, kubelets=kubelets)
+                work.aims[node.name].write({**request, "kubeconfig": node.api.get("kubeconfig", "")})
+    for host in fleet.outsiders if "holds" in work.state.read() and fleet.options.probe else ():
         if probes := [probe.to_record() for probe in resolver.probes(host, fleet.bare)]:
-            work.write("aims", {"probes": probes, "seconds": 0, "kubelets": [], "kubeconfig": None}, host.name)
-    return {"probing": work.has("aims"), "has_names": has_names}
+            work.aims[host.name].write({"probes": probes})
+    return {"probing": work.aims.has_any(), "has_names": has_names}
 
 
 def aim_at_names(work: Workspace) -> None:
     """The calls to names outside the cluster, whose addresses the first round has brought."""
-    work.clear("aims")
+    work.aims.clear()
     for cluster in load_fleet(work).clusters:
         for node in cluster.networked:
             if probes := [probe.to_record() for probe in calls.unsent(node, cluster)]:
-                work.write("aims", {"probes": probes, "seconds": 0, "kubelets": [], "kubeconfig": None}, node.name)
+                work.aims[node.name].write({"probes": probes})
 
 
-def aim_witness(work: Workspace) -> dict[str, Any]:
-    work.clear("watches")
+def aim_witness(work: Workspace) -> dict[str, bool]:
+    work.watches.clear()
     # Long enough for the two tasks in between, with one fork.
-    seconds = 60 + len(work.read("state")["hosts"]) // 4
-    for cluster in load_fleet(work).clusters if work.has("losses") else ():
+    seconds = 60 + len(work.state.read()["hosts"]) // 4
+    for cluster in load_fleet(work).clusters if work.losses.has_any() else ():
         # The witness only explains failures. The diagnosis meets the same gap or bug, and reports it.
         with contextlib.suppress(Exception):
             for host, request in witness.plan(cluster, seconds).items():
-                work.write("watches", request, host)
-    return {"watching": work.has("watches")}
+                work.watches[host].write(request)
+    return {"watching": work.watches.has_any()}

@@ -5,16 +5,17 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from .._diagnosis import Diagnosis
+from .._plan.format import Repair
 from .._report import document, explanations, folder, junit, markdown, metrics, page, plan_view, terminal
 from .._report.causes import FAILING
-from .._report.document import Report
+from .._report.format import Report
 from .._report.screen import Screen, is_quiet
 from .._report.text import one_line
 from .._snapshot import Absence
 from . import baseline, metrics_file, rollout, saved
+from .records import Origin, Progress, State, Verdict, failing
 from .workspace import Workspace
 
 # Python indents JSON slowly, and nobody reads a larger report by eye.
@@ -23,20 +24,20 @@ _INDENTED_HOSTS = 100
 Again = Callable[..., str]
 
 
-def verdicts(diagnosis: Diagnosis, previewing: bool, stop: list[str], expects_nodes: bool) -> dict[str, dict[str, Any]]:
+def verdicts(diagnosis: Diagnosis, previewing: bool, stop: list[str], expects_nodes: bool) -> dict[str, Verdict]:
     """Ansible's exit status follows from these: 4 if a host is unreachable, 2 if one failed."""
     fleet = diagnosis.fleet
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, Verdict] = {}
     audited = [name for name, host in fleet.hosts.items() if not isinstance(host, Absence)]
     spokesmen = {cluster.name: (cluster.api_host or cluster.nodes[0]).name for cluster in fleet.clusters}
 
     def fail(host: str | None, cluster: str | None, message: str) -> None:
         for name in filter(None, [host or spokesmen.get(cluster or "") or next(iter(audited or fleet.hosts), None)]):
-            found.setdefault(name, {"failed": True, "msg": one_line(message)})
+            found.setdefault(name, failing(one_line(message)))
 
     for name, host in fleet.hosts.items():
         if isinstance(host, Absence) and host.status == "unreachable":
-            found[name] = {"unreachable": True, "msg": "Not audited; see the report above."}
+            found[name] = failing("Not audited; see the report above.", is_unreachable=True)
     if stop:
         fail(None, None, "The repair stopped; see the report above.")
     if expects_nodes and audited and not fleet.clusters:
@@ -54,9 +55,7 @@ def verdicts(diagnosis: Diagnosis, previewing: bool, stop: list[str], expects_no
     return found
 
 
-def _next_steps(
-    screen: Screen, report: Report, state: dict[str, Any], progress: dict[str, Any], location: Path, again: Again
-) -> None:
+def _next_steps(screen: Screen, report: Report, state: State, progress: Progress, location: Path, again: Again) -> None:
     screen.gap()
     automatic = any(f["fix"]["kind"] == "automatic" and not f["waived"] for f in report["findings"])
     has_plan = any(repair["outcome"] == "planned" for repair in report["repairs"])
@@ -71,37 +70,38 @@ def _next_steps(
     screen.say(str(location / "report.html"), label="Report", wrap=False)
 
 
-def _statistics(report: Report) -> dict[str, Any]:
+def _statistics(report: Report) -> dict[str, object]:
     """For AWX, which may hand these to a later job as variables, and would template them there."""
     fields = ("id", "check", "severity", "host", "summary")
     active = [finding for finding in report["findings"] if not finding["waived"]]
-    findings = [{key: f[key] and one_line(f[key]).replace("{", "{ ") for key in fields} for f in active]
+    findings = [{key: f.get(key) and one_line(str(f.get(key))).replace("{", "{ ") for key in fields} for f in active]
     counts = {**dict.fromkeys(("error", "warning", "info"), 0), **Counter(finding["severity"] for finding in active)}
     data = {"podnet_status": report["status"], "podnet_counts": counts, "podnet_findings": findings}
     return {"data": data, "per_host": False, "aggregate": False}
 
 
-def _report(work: Workspace, diagnosis: Diagnosis, repairs: list[dict[str, Any]]) -> Report:
-    state = work.read("state")
+def _report(work: Workspace, diagnosis: Diagnosis, repairs: list[Repair]) -> Report:
+    state = work.state.read()
     report = document.build(state["run"], diagnosis, repairs)
-    optional = {
-        "audit_run": state.get("audit_run"),
-        "stopped": (work.read("progress") or {}).get("stop"),
-        "before": work.read("before"),
-        "baseline": baseline.since(work, diagnosis, report),
-    }
-    if optional["before"]:
-        report["explanations"] |= explanations.of(finding["check"] for finding in optional["before"]["findings"])
-    return report | {key: part for key, part in optional.items() if part}
+    if audit_run := state.get("audit_run"):
+        report["audit_run"] = audit_run
+    if stop := (work.progress.get() or Progress()).get("stop"):
+        report["stopped"] = stop
+    if before := work.before.get():
+        report["before"] = before
+        report["explanations"] |= explanations.of(finding["check"] for finding in before["findings"])
+    if changes := baseline.since(work, diagnosis, report):
+        report["baseline"] = changes
+    return report
 
 
-def _overall(by_host: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _overall(by_host: dict[str, Verdict]) -> Verdict:
     """One verdict that gives Ansible the same exit status as all of them would."""
-    return max(by_host.values(), key=lambda verdict: "unreachable" in verdict, default={})
+    return max(by_host.values(), key=lambda verdict: "unreachable" in verdict, default=Verdict())
 
 
 def _draw(screen: Screen, work: Workspace, report: Report, again: Again) -> None:
-    state, plan, progress = work.read("state"), work.read("plan"), work.read("progress") or {}
+    state, plan, progress = work.state.read(), work.plan.get(), work.progress.get() or Progress()
     terminal.draw(screen, report)
     if plan and state["check_mode"]:
         screen.gap()
@@ -127,14 +127,14 @@ def files_of(report: Report) -> dict[str, str]:
     }
 
 
-def finish(work: Workspace, diagnosis: Diagnosis, screen: Screen, again: Again) -> dict[str, Any]:
-    state, plan, progress = work.read("state"), work.read("plan"), work.read("progress") or {}
+def finish(work: Workspace, diagnosis: Diagnosis, screen: Screen, again: Again) -> dict[str, object]:
+    state, plan, progress = work.state.read(), work.plan.get(), work.progress.get() or Progress()
     repairs = rollout.repairs(work)
     report = _report(work, diagnosis, repairs)
     previewing = bool(plan and state["check_mode"])
     files = files_of(report)
-    if previewing:
-        origin = {key: state[key] for key in ("run", "variables", "host_variables")}
+    if plan and previewing:
+        origin = Origin(run=state["run"], variables=state["variables"], host_variables=state["host_variables"])
         files["plan.json"] = json.dumps({**plan, **origin}, indent=1) + "\n"
 
     location = Path(state["report_dir"])
@@ -143,12 +143,12 @@ def finish(work: Workspace, diagnosis: Diagnosis, screen: Screen, again: Again) 
     if not (is_quiet() and is_all_well):
         _draw(screen, work, report, again)
     if state["mode"] == "diagnose":
-        work.write("verdict", _overall(by_host))
+        work.verdict.write(_overall(by_host))
     else:
         for host, verdict in by_host.items():
-            work.write("verdicts", verdict, host)
+            work.verdicts[host].write(verdict)
         saved.stamp(work, diagnosis.fleet)
-    folder.publish(location, files, work.root / "snapshots")
+    folder.publish(location, files, work.snapshots.folder)
     if state.get("metrics_file"):
         metrics_file.write(state["metrics_file"], report)
     return {"status": report["status"], "ansible_stats": _statistics(report)}

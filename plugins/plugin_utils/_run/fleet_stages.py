@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from .._core import Options, Refused, some
 from .._core.options import SCOPES
 from .._declared import held_by_prepare
-from .._plan import planner
+from .._plan.format import FORMAT
 from .._report import document, folder, plan_view
 from .._report.screen import Screen
 from . import (
@@ -30,12 +30,13 @@ from . import (
     trace,
     unfinished,
 )
-from .given import Given, Values, portable
+from .given import Given, portable
+from .records import State, Values
 from .targets import pattern_for
 from .variables import Reader, View
 from .workspace import Workspace
 
-Result = dict[str, Any]
+Result = Mapping[str, object]
 _SERVER_GROUPS = ("kube_control_plane", "kube-master", "kube_master", "server", "master", "rke2_servers")
 
 
@@ -43,8 +44,8 @@ _SERVER_GROUPS = ("kube_control_plane", "kube-master", "kube_master", "server", 
 class Context:
     work: Workspace
     screen: Screen
-    arguments: dict[str, Any]
-    variables: dict[str, Any]
+    arguments: Mapping[str, str]
+    variables: Values
     template: Callable[[Any], Any]
     check_mode: bool
     view_of: Callable[[str], View]
@@ -69,7 +70,7 @@ def _prepare_folder(location: Path) -> None:
         raise Refused(f"podnet_report_dir: {error}") from None
 
 
-def _with_plan(current: Given, plan: dict[str, Any], hosts: list[str]) -> Given:
+def _with_plan(current: Given, plan: State, hosts: list[str]) -> Given:
     """What was allowed and chosen when the plan was written is part of it."""
     planned = Given.stored(plan)
     # A plan from before hosts had values of their own holds one host's, which must not overrule another's.
@@ -84,7 +85,7 @@ def begin(context: Context) -> Result:
     own = reader.values(View(variables, context.template))
     location = _report_folder(own)
     if mode in ("remediate", "prepare") and own.get("podnet_plan"):
-        saved = start.saved_plan(str(own["podnet_plan"]), planner.FORMAT)
+        saved = start.saved_plan(str(own["podnet_plan"]), FORMAT)
     else:
         saved = None
     try:
@@ -100,11 +101,9 @@ def begin(context: Context) -> Result:
         if variables.get("podnet_hosts") and not wanted:
             raise Refused(f"podnet_hosts: '{variables['podnet_hosts']}' matches no host in the inventory.")
         skipped = sorted(set(wanted) - set(hosts)) if variables.get("ansible_limit") else []
-        declared: dict[str, Any] = {"holds": held_by_prepare(given.parse())} if mode == "prepare" else {}
-        start.open_run(
-            context.work,
-            mode,
-            portable(given.shared),
+        state = State(
+            mode=mode,
+            variables=portable(given.shared),
             read_seconds=given.parse().read_seconds,
             host_variables={host: portable(values) for host, values in given.by_host.items()},
             hosts=hosts,
@@ -114,9 +113,12 @@ def begin(context: Context) -> Result:
             check_mode=context.check_mode,
             report_dir=str(location),
             metrics_file=metrics_file.locate(mode in metrics_file.MODES and own.get("podnet_metrics_file")),
-            saved_waves=saved["waves"] if saved else None,
-            **declared,
         )
+        if saved:
+            state["saved_waves"] = saved["saved_waves"]
+        if mode == "prepare":
+            state["holds"] = held_by_prepare(given.parse())
+        start.open_run(context.work, state)
         if own.get("podnet_baseline") and mode != "rollback":
             baseline.remember(context.work, str(own["podnet_baseline"]), given.of_hosts)
     finally:
@@ -127,9 +129,9 @@ def begin(context: Context) -> Result:
 
 def aim(context: Context) -> Result:
     """Which hosts form a cluster is known only once they are read. That is still before any probe or change."""
-    by_host = Given.stored(context.work.read("state")).by_host
+    by_host = Given.stored(context.work.state.read()).by_host
     may_disagree = any(SCOPES.get(name) == "cluster" for values in by_host.values() for name in values)
-    if may_disagree and context.work.read("plan") is None:
+    if may_disagree and context.work.plan.get() is None:
         for cluster in examine.load_fleet(context.work).clusters:
             cluster.options.require_agreement("cluster", list(cluster.by_name))
     return examine.aim_probes(context.work)
@@ -166,13 +168,13 @@ def begin_trace(context: Context) -> Result:
     trace.asked(own)
     if own.get("podnet_snapshots"):
         ends = {name: own[name] for name in ("podnet_from", "podnet_to")}
-        start.open_run(work, "trace", ends, check_mode=False, report_dir=str(_report_folder(own)))
+        start.open_run(work, State(mode="trace", variables=ends, report_dir=str(_report_folder(own))))
         trace.load_saved(work, str(own["podnet_snapshots"]))
     else:
         begin(context)
-        state = work.read("state")
+        state = work.state.read()
         servers = (host for group in _SERVER_GROUPS for host in variables["groups"].get(group, ()))
-        work.write("state", {**state, "scout": next((h for h in servers if h in state["hosts"]), state["hosts"][0])})
+        work.state.write({**state, "scout": next((h for h in servers if h in state["hosts"]), state["hosts"][0])})
     trace.narrow_state(work)
     return {"is_live": not own.get("podnet_snapshots")}
 
@@ -182,7 +184,7 @@ def choose_hosts(context: Context) -> None:
         view = context.view_of(host)
         return str(view.template(view.variables.get("ansible_host", host)))
 
-    trace.choose_hosts(context.work, {host: address(host) for host in context.work.read("state")["hosts"]})
+    trace.choose_hosts(context.work, {host: address(host) for host in context.work.state.read()["hosts"]})
 
 
 def plan(context: Context) -> Result:
@@ -191,14 +193,14 @@ def plan(context: Context) -> Result:
         prepare.require_certainty(diagnosis)
     made = rollout.start(context.work, diagnosis)
     if made["waves"] and not context.check_mode:
-        context.work.write("before", document.before(diagnosis))
+        context.work.before.write(document.before(diagnosis))
         plan_view.draw_plan(context.screen, made)
-        context.screen.say(f"This is run {context.work.read('state')['run']}. If it is cut off, rollback undoes it.")
+        context.screen.say(f"This is run {context.work.state.read()['run']}. If it is cut off, rollback undoes it.")
     return {"hosts": rollout.hosts_of(made), "waves": [] if context.check_mode else list(range(len(made["waves"])))}
 
 
 def _wave_title(context: Context) -> str:
-    return f"Wave {context.wave + 1} of {len(context.work.read('plan')['waves'])}"
+    return f"Wave {context.wave + 1} of {len(context.work.plan.read()['waves'])}"
 
 
 def open_wave(context: Context) -> Result:
@@ -210,17 +212,17 @@ def open_wave(context: Context) -> Result:
 
 def judge_wave(context: Context) -> Result:
     judgement = rollout.judge_wave(context.work, context.wave)
-    if context.work.read("progress")["stop"]:
+    if context.work.progress.read()["stop"]:
         context.screen.say(f"{_wave_title(context)} failed.", colour="bright red")
     else:
-        outcome = "verified" if context.work.read("plan")["waves"][context.wave]["verify"] else "done"
+        outcome = "verified" if context.work.plan.read()["waves"][context.wave]["verify"] else "done"
         context.screen.say(f"{_wave_title(context)} {outcome}.", colour="green")
     return judgement
 
 
 def hand_over(context: Context) -> Result:
     """kubespray renders its Corefiles on the first control-plane host, from variables of the whole cluster."""
-    state = context.work.read("state")
+    state = context.work.state.read()
     servers = (
         host for group in ("kube_control_plane", "kube-master") for host in context.variables["groups"].get(group, ())
     )
@@ -260,8 +262,8 @@ STAGES: dict[str, Callable[[Context], Result | None]] = {
     "hand_over": hand_over,
     "diagnose": diagnose_snapshots,
     "share": share_snapshots,
-    "verdict": lambda c: c.work.read("verdict"),
-    "any_verdict": lambda c: {"any": c.work.has("verdicts")},
+    "verdict": lambda c: c.work.verdict.get(),
+    "any_verdict": lambda c: {"any": c.work.verdicts.has_any()},
     "plan_rollback": lambda c: rollback.start(c.work),
     "open_rollback_wave": lambda c: rollback.open_wave(c.work, c.wave),
     "close_rollback": lambda c: rollback.close(c.work),
@@ -270,12 +272,12 @@ STAGES: dict[str, Callable[[Context], Result | None]] = {
 
 
 def _record_unfinished(context: Context, name: str, error: Exception) -> None:
-    state = {} if name in ("begin", "diagnose") else context.work.read("state") or {}
+    state = State() if name in ("begin", "diagnose") else context.work.state.get() or State()
     mode = state.get("mode") or context.arguments.get("mode", name)
     if mode not in metrics_file.MODES:
         return
     # Each by itself, since it may be another variable that cannot be read.
-    given = {}
+    given: Values = {}
     for key in ("report_dir", "metrics_file"):
         with contextlib.suppress(Exception):
             given[f"podnet_{key}"] = state.get(key) or context.template(context.variables.get(f"podnet_{key}"))

@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...module_utils._format import Try, Witness
 from .workspace import Workspace
 
 Ask = Callable[[str, Any], Any]
 
 
-def note_losses(work: Workspace, host: str, tries: list[list[dict[str, Any]]]) -> None:
+def note_losses(work: Workspace, host: str, tries: list[list[Try]]) -> None:
     """So that a healthy fleet need not be loaded again to learn that there is nothing to watch."""
     if any(each["outcome"] not in ("answered", "connected", "refused") for own in tries for each in own):
-        work.write("losses", True, host)
+        work.losses[host].write(True)
 
 
 def witness_step(step: str, ask: Ask, work: Workspace, host: str) -> None:
     """`step` is watch, resend or gather. Each host must have done one before any host does the next."""
-    request = work.read("watches", host)
+    request = work.watches[host].get()
     if (
         request is None
         or (step == "resend" and not request["paths"])
@@ -25,7 +26,7 @@ def witness_step(step: str, ask: Ask, work: Workspace, host: str) -> None:
         return
     response = ask("witness", {**request, "step": step})
     if step == "gather":
-        record = {"places": response, "tries": request.get("tries", [])}
-        work.write("snapshots", {**work.read("snapshots", host), "witness": record}, host)
+        record = Witness(places=response, tries=request.get("tries", []))
+        work.snapshots[host].write({**work.snapshots[host].read(), "witness": record})
     else:
-        work.write("watches", {**request, "before" if step == "watch" else "tries": response}, host)
+        work.watches[host].write({**request, "before": response} if step == "watch" else {**request, "tries": response})

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from .._checks import CHECKS
 from .._core import Options, options
+from .records import Origin, Values
 
-Values = dict[str, Any]
 # For the hosts of saved snapshots: the values that take the place of those that each carries.
 Overrides = Callable[[list[str]], dict[str, Values]]
 
@@ -29,8 +28,7 @@ class Given:
         return cls(shared, rest if any(rest.values()) else {})
 
     @classmethod
-    def stored(cls, record: Mapping[str, Any]) -> Given:
-        """From a run's state or a plan."""
+    def stored(cls, record: Origin) -> Given:
         return cls(record["variables"], record.get("host_variables") or {})
 
     def on(self, host: str) -> Values:
@@ -43,6 +41,6 @@ class Given:
         return options.parse(self.shared, CHECKS, self.by_host)
 
 
-def portable(values: Mapping[str, Any]) -> Values:
+def portable(values: Values) -> Values:
     """What a plan or a snapshot may carry to another run."""
     return {name: value for name, value in values.items() if name not in options.PATH_VARIABLES}

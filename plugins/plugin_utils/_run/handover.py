@@ -24,8 +24,8 @@ def _with_zones(entries: list[dict[str, Any]], zones: Mapping[str, tuple[str, ..
     ]
 
 
-def for_kubespray(options: Options, read: Callable[[str], Any]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def for_kubespray(options: Options, read: Callable[[str], Any]) -> dict[str, object]:
+    found: dict[str, object] = {}
     for name in _ZONE_LISTS if options.dns_zones else ():
         try:
             found[name] = _with_zones(read(name) or [], dict(options.dns_zones or ()))

@@ -6,11 +6,13 @@ import contextlib
 import os
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ...module_utils._format import FORMAT
+from ...module_utils._format import FORMAT, Holder, Record
+from ...module_utils._orders import Answer, Request, Step
+from ...module_utils._questions import Collect, Probed
 from .._report.plan_view import diffs
 from . import follow_up, hints
 from .host_failure import HostFailure
@@ -20,14 +22,14 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from .remote import Remote
 
-Result = dict[str, Any]
+Result = Mapping[str, object]
 _RETURN_SECONDS = 120
 _REBOOT_SECONDS = 600
 
 
-def _take_snapshot(remote: Remote, request: dict[str, Any]) -> Any:
+def _take_snapshot(remote: Remote, request: Collect) -> Record:
     try:
-        return remote.call("collect", request)
+        snapshot: Record = remote.call("collect", request)
     except HostFailure as failure:
         if not remote.drop_privilege():
             raise
@@ -37,54 +39,57 @@ def _take_snapshot(remote: Remote, request: dict[str, Any]) -> Any:
             p["name"].startswith(("kubelet", "kubelite", "k3s", "rke2", "k0s")) for p in sections["processes"]
         ):
             raise failure from None
-        return snapshot
+    return snapshot
 
 
-def _late_parts(snapshot: Any) -> int:
+def _late_parts(snapshot: Record) -> int:
     failures = [entry.get("error", "") for entry in snapshot["commands"].values()]
     return sum("did not finish within" in reason for reason in (*snapshot["errors"].values(), *failures))
 
 
-def _read_node(remote: Remote, request: dict[str, Any]) -> Any:
+def _read_node(remote: Remote, request: Collect) -> Record:
     """A node is often busy only for a moment, as while its pods start. A small board is always slow."""
     snapshot = _take_snapshot(remote, request)
     if _late_parts(snapshot):
         remote.say(f"{remote.host}: slow to read, so it is read once more. podnet_read_seconds gives it longer.")
         with contextlib.suppress(HostFailure):
-            return min(_take_snapshot(remote, dict(request, seconds=2 * request["seconds"])), snapshot, key=_late_parts)
+            second = _take_snapshot(remote, {**request, "seconds": 2 * request["seconds"]})
+            return min(second, snapshot, key=_late_parts)
     return snapshot
 
 
 def collect(remote: Remote, work: Workspace) -> Result:
     if not work.is_in_scope(remote.host):
         return {"skipped": True}
-    state = work.read("state")
+    state = work.state.read()
+    repairs = state["mode"] in ("remediate", "prepare")
+    request = Collect(disarm=repairs and not state["check_mode"], quorum=repairs, files=state.get("extra_files", {}))
     try:
-        snapshot = _read_node(remote, dict(state["collect"], seconds=state.get("read_seconds", 0)))
+        snapshot = _read_node(remote, {**request, "seconds": state.get("read_seconds", 0)})
         snapshot["hints"] = hints.of(remote)
         snapshot["controller_time"] = time.time()
     except HostFailure as failure:
         snapshot = {"format": FORMAT, "absent": failure.absence}
-    work.write("snapshots", {"host": remote.host, **snapshot}, remote.host)
+    work.snapshots[remote.host].write({"host": remote.host, **snapshot})
     return {}
 
 
 def probe(remote: Remote, work: Workspace) -> Result:
-    request = work.read("aims", remote.host)
+    request = work.aims[remote.host].get()
     if request is None or not work.is_in_scope(remote.host):
         return {"skipped": True}
-    snapshot = work.read("snapshots", remote.host)
+    snapshot = work.snapshots[remote.host].read()
     try:
-        response = (
-            remote.call("probe", request) if request["probes"] or request["kubelets"] else {"tries": [], "kubelets": {}}
-        )
-        sent = [dict(aimed, tries=tries) for aimed, tries in zip(request["probes"], response["tries"], strict=True)]
-        snapshot["probes"] = [*snapshot.get("probes", ()), *sent]
+        is_empty = not (request["probes"] or request.get("kubelets"))
+        response: Probed = Probed(tries=[], kubelets={}) if is_empty else remote.call("probe", request)
+        for aimed, tries in zip(request["probes"], response["tries"], strict=True):
+            aimed["tries"] = tries
+        snapshot["probes"] = [*snapshot.get("probes", ()), *request["probes"]]
         snapshot["kubelet_settings"] = {**snapshot.get("kubelet_settings", {}), **response["kubelets"]}
         follow_up.note_losses(work, remote.host, response["tries"])
     except HostFailure as failure:
         snapshot["errors"]["probes"] = str(failure)
-    work.write("snapshots", snapshot, remote.host)
+    work.snapshots[remote.host].write(snapshot)
     return {}
 
 
@@ -97,23 +102,23 @@ def _witness(step: str, remote: Remote, work: Workspace) -> Result:
 
 def scout(remote: Remote, work: Workspace) -> Result:
     """A trace reads one host first, whose API says which others are on the way."""
-    state = work.read("state")
+    state = work.state.read()
     if remote.host != state["scout"]:
         return {"skipped": True}
     collect(remote, work)
-    kubeconfig = work.read("snapshots", remote.host).get("sections", {}).get("api", {}).get("kubeconfig")
+    kubeconfig = work.snapshots[remote.host].read().get("sections", {}).get("api", {}).get("kubeconfig")
     namespace, is_pod, _ = state["variables"]["podnet_from"].partition("/")
     if kubeconfig and is_pod:
         with contextlib.suppress(HostFailure):
-            work.write("placed", remote.call("locate", {"kubeconfig": kubeconfig, "namespace": namespace}))
+            work.placed.write(remote.call("locate", {"kubeconfig": kubeconfig, "namespace": namespace}))
     return {}
 
 
 def collect_rest(remote: Remote, work: Workspace) -> Result:
-    return {"skipped": True} if work.path("snapshots", remote.host).exists() else collect(remote, work)
+    return {"skipped": True} if work.snapshots[remote.host].path.exists() else collect(remote, work)
 
 
-def _dead_run(lock: dict[str, Any]) -> str:
+def _dead_run(lock: Holder) -> str:
     """The lock's run, if it was started on this controller and its process has gone."""
     if lock.get("controller") != socket.gethostname():
         return ""
@@ -126,16 +131,14 @@ def _dead_run(lock: dict[str, Any]) -> str:
     return ""
 
 
-def _ask(remote: Remote, work: Workspace, action: str, **more: Any) -> Result:
-    lock = work.read("history", remote.host) or (work.read("snapshots", remote.host) or {}).get("sections", {})
-    request = {
-        "action": action,
-        "holder": {**work.read("state")["holder"], **(work.read("lease") or {})},
-        "dead_run": _dead_run(lock.get("lock", {})),
-        **more,
-    }
+def _ask(remote: Remote, work: Workspace, request: Request) -> Answer:
+    seen = work.history[remote.host].get() or (work.snapshots[remote.host].get() or Record()).get("sections", {})
+    holder = work.state.read()["holder"] | (work.lease.get() or Holder())
     try:
-        return dict(remote.call("apply", request))
+        answer: Answer = remote.call(
+            "apply", {**request, "holder": holder, "dead_run": _dead_run(seen.get("lock", {}))}
+        )
+        return answer
     except HostFailure as failure:
         return {"error": str(failure), "lost": failure.absence["status"] == "unreachable", "absent": failure.absence}
 
@@ -152,21 +155,21 @@ def _retry(remote: Remote, attempt: Callable[[], Any], seconds: int, waiting_for
     return None
 
 
-def _apply(remote: Remote, work: Workspace, number: int, steps: list[dict[str, Any]]) -> Result:
+def _apply(remote: Remote, work: Workspace, number: int, steps: list[Step]) -> Answer:
     cuts = any(step["cuts"] for step in steps)
     for step in steps:
         if step["kind"] in ("restart", "replace_pods", "remove_package", "install_package", "drain", "uncordon"):
             remote.say(f"{remote.host}: this wave waits for: {step['summary']}")
-    state = work.read("state")
+    state = work.state.read()
     limited_to = state["hosts"] if state.get("limited", True) else None
-    outcome = _ask(remote, work, "apply", wave=number, steps=steps, limited_to=limited_to)
+    outcome = _ask(remote, work, Request(action="apply", wave=number, steps=steps, limited_to=limited_to))
     if "absent" in outcome:
         # The module died, and only the journal knows how far it got.
         outcome["changed"] = True
     if cuts and not outcome.get("lost"):
         # Only a new connection proves that the node can still be reached: an open one outlives most rules.
         remote.reconnect()
-        confirmation = _ask(remote, work, "confirm", wave=number)
+        confirmation = _ask(remote, work, Request(action="confirm", wave=number))
         outcome = {**outcome, **confirmation} if confirmation.get("lost") or confirmation.get("undone") else outcome
     read_history = partial(remote.call, "apply", {"action": "history"})
     if steps[-1]["kind"] == "reboot" and (outcome.get("lost") or "error" not in outcome):
@@ -183,57 +186,55 @@ def _apply(remote: Remote, work: Workspace, number: int, steps: list[dict[str, A
 
 def claim(remote: Remote, work: Workspace) -> Result:
     """Takes the lock or renews it, unless the run has stopped."""
-    if work.read("lease"):
-        work.write("claims", _ask(remote, work, "claim"), remote.host)
+    if work.lease.get():
+        work.claims[remote.host].write(_ask(remote, work, Request(action="claim")))
     return {}
 
 
 def release(remote: Remote, work: Workspace) -> Result:
-    _ask(remote, work, "release")
+    _ask(remote, work, Request(action="release"))
     return {}
 
 
 def preview(remote: Remote, work: Workspace) -> Result:
     """Check mode: the plan already holds every change, so the host is not asked."""
-    steps = work.read("preview", remote.host)
+    steps = work.previews[remote.host].read()
     # The printed plan lists every step. A rollback has no such list.
     shown = [step for step in steps["steps"] if step.get("diff") or steps["reverse"]]
     return {"changed": True, "diff": diffs(shown, steps["reverse"])}
 
 
 def apply(remote: Remote, work: Workspace) -> Result:
-    order = work.read("orders", remote.host)
+    order = work.orders[remote.host].read()
     outcome = _apply(remote, work, order["wave"], order["steps"])
-    work.write("outcomes", outcome, remote.host)
+    work.outcomes[remote.host].write(outcome)
     return {"changed": bool(outcome.get("changed")), "diff": diffs(order["steps"]) if "error" not in outcome else []}
 
 
 def undo(remote: Remote, work: Workspace) -> Result:
-    order = work.read("orders", remote.host)
-    outcome = _ask(remote, work, "undo", run=order["run"], wave=order["wave"])
-    work.write("undone", outcome, remote.host)
-    return {
-        "changed": bool(outcome.get("changed")),
-        "diff": diffs(order["steps"], reverse=True) if outcome.get("changed") else [],
-    }
+    order = work.orders[remote.host].read()
+    outcome = _ask(remote, work, Request(action="undo", run=order["run"], wave=order["wave"]))
+    work.undone[remote.host].write(outcome)
+    undone = work.previews[remote.host].read()["steps"] if outcome.get("changed") else []
+    return {"changed": bool(outcome.get("changed")), "diff": diffs(undone, reverse=True)}
 
 
 def refresh(remote: Remote, work: Workspace) -> Result:
-    order = work.read("refreshes", remote.host)
+    order = work.refreshes[remote.host].read()
     remote.say(f"{remote.host}: replacing the DNS pods that still run on what was undone")
-    outcome = _ask(remote, work, "refresh", run=order["run"], steps=order["steps"])
-    work.write("refreshed", outcome, remote.host)
+    outcome = _ask(remote, work, Request(action="refresh", run=order["run"], steps=order["steps"]))
+    work.refreshed[remote.host].write(outcome)
     return {"changed": bool(outcome.get("changed"))}
 
 
 def history(remote: Remote, work: Workspace) -> Result:
-    state = work.read("state")
-    work.write("history", _ask(remote, work, "history", run=state["variables"].get("podnet_run")), remote.host)
+    run = work.state.read()["variables"].get("podnet_run") or ""
+    work.history[remote.host].write(_ask(remote, work, Request(action="history", run=run)))
     return {}
 
 
 def verdict(remote: Remote, work: Workspace) -> Result:
-    return dict(work.read("verdicts", remote.host) or {})
+    return work.verdicts[remote.host].get() or {}
 
 
 STAGES: dict[str, Callable[[Remote, Workspace], Result]] = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...module_utils import _atomic
 from .._core import Refused
 from .._report import metrics
-from .._report.document import Report
+from .._report.format import Report
 
 # Another kind of run looks at a part only, and must not pass for the state of the cluster.
 MODES = ("audit", "remediate", "prepare", "diagnose")

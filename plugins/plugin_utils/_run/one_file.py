@@ -29,7 +29,8 @@ from . import (
     trace,
     unfinished,
 )
-from .given import Given, Values, portable
+from .given import Given, portable
+from .records import State, Values, Verdict
 from .this_node import ThisNode
 from .workspace import Workspace
 
@@ -52,14 +53,17 @@ def _parser(version: str) -> argparse.ArgumentParser:
         parents=[common],
     )
     parser.add_argument("--version", action="version", version=f"podnet.doctor {version}")
-    setting: dict[str, Any] = {"action": "append", "metavar": "NAME=VALUE", "help": "a podnet_* variable, or JSON"}
-    parser.add_argument("-e", dest="early", **setting)
+
+    def take_settings(own: argparse.ArgumentParser, dest: str) -> None:
+        own.add_argument("-e", dest=dest, action="append", metavar="NAME=VALUE", help="a podnet_* variable, or JSON")
+
+    take_settings(parser, "early")
     parser.set_defaults(command="audit", late=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=summary, parents=[common])
-        own.add_argument("-e", dest="late", **setting)
+        take_settings(own, "late")
         own.set_defaults(command=name)
         return own
 
@@ -125,24 +129,17 @@ class Run:
         if os.geteuid():
             typed = shlex.join(["sudo", Path(sys.executable).name, *sys.argv])
             raise Refused(f"Reading a node's firewall and pods needs root. Run: {typed}")
-        start.open_run(
-            self.work,
-            mode,
-            portable(self.values),
-            hosts=[self.node.host],
-            limited=True,
-            expects_nodes=False,
-            check_mode=False,
-            report_dir=str(self.location),
-            metrics_file=metrics_file.locate(self.values.get("podnet_metrics_file")),
-        )
+        state = State(mode=mode, variables=portable(self.values), report_dir=str(self.location))
+        state |= State(hosts=[self.node.host], limited=True, expects_nodes=False)
+        state["metrics_file"] = metrics_file.locate(self.values.get("podnet_metrics_file"))
+        start.open_run(self.work, state)
         if self.values.get("podnet_baseline"):
             baseline.remember(self.work, str(self.values["podnet_baseline"]), Given(self.values, {}).of_hosts)
         folder.create(self.location)
         folder.set_aside(self.location)
         _progress(f"Reading {self.node.host}...")
 
-    def _probe(self, aimed: dict[str, Any]) -> None:
+    def _probe(self, aimed: dict[str, bool]) -> None:
         """As roles/audit/tasks/probe.yml."""
         if aimed["probing"]:
             _progress("Probing from the pods...")
@@ -155,16 +152,18 @@ class Run:
             for step in ("watch", "resend", "gather"):
                 host_stages.STAGES[step](self.node, self.work)
 
-    def audit(self) -> Any:
+    def audit(self) -> Verdict | None:
         self._open("audit")
         host_stages.collect(self.node, self.work)
         self._probe(examine.aim_probes(self.work))
         finish.finish(self.work, examine.load_diagnosis(self.work), self.screen, self._again)
-        return self.work.read("verdicts", self.node.host)
+        return self.work.verdicts[self.node.host].get()
 
-    def trace(self) -> Any:
+    def trace(self) -> Verdict | None:
         if saved := self.values.get("podnet_snapshots"):
-            start.open_run(self.work, "trace", portable(self.values), check_mode=False, report_dir=str(self.location))
+            start.open_run(
+                self.work, State(mode="trace", variables=portable(self.values), report_dir=str(self.location))
+            )
             trace.load_saved(self.work, str(saved))
             trace.narrow_state(self.work)
         else:
@@ -173,13 +172,13 @@ class Run:
             host_stages.collect(self.node, self.work)
             self._probe(trace.aim(self.work))
         trace.finish(self.work, self.screen)
-        return self.work.read("verdict")
+        return self.work.verdict.read()
 
-    def diagnose(self) -> Any:
+    def diagnose(self) -> Verdict | None:
         _progress("Reading the snapshots...")
         diagnosis = diagnose.load(self.work, self.values, Given(self.values, {}).of_hosts, str(self.location))
         finish.finish(self.work, diagnosis, self.screen, self._again)
-        return self.work.read("verdict")
+        return self.work.verdict.read()
 
     def share(self) -> None:
         _progress("Cleaning the snapshots...")

@@ -1,7 +1,6 @@
 """What a run of `prepare` does differently from one of `remediate`: what it refuses, and how it ends."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from .._core import Refused, count, some
 from .._declared import coming
@@ -11,6 +10,7 @@ from .._report.screen import Screen, is_quiet
 from .._report.text import one_line
 from .._snapshot import Absence
 from . import commands
+from .records import failing
 from .workspace import Workspace
 
 
@@ -34,7 +34,7 @@ def require_certainty(diagnosis: Diagnosis) -> None:
 
 def _shortfalls(work: Workspace, diagnosis: Diagnosis) -> dict[str, str]:
     """By host. A preview falls short only where the real run would."""
-    fleet, plan, is_preview = diagnosis.fleet, work.read("plan"), work.read("state")["check_mode"]
+    fleet, plan, is_preview = diagnosis.fleet, work.plan.read(), work.state.read()["check_mode"]
     spokesmen = {cluster.name: (cluster.api_host or cluster.nodes[0]).name for cluster in fleet.clusters}
     found = {name: "It was not reached" for name, host in fleet.hosts.items() if _is_lost(host)}
     waiting = {repair["finding"] for repair in plan["repairs"] if repair["waits_for_reboot"]}
@@ -45,7 +45,7 @@ def _shortfalls(work: Workspace, diagnosis: Diagnosis) -> dict[str, str]:
             found.setdefault(finding.host or spokesmen[finding.cluster or ""], f"{finding.check} {why}")
     for gap in unchecked(diagnosis):
         found.setdefault(gap.host or spokesmen[gap.cluster or ""], f"{gap.check} could not be checked")
-    if work.read("progress")["stop"] and not found:
+    if work.progress.read()["stop"] and not found:
         found[next(name for name, host in fleet.hosts.items() if not isinstance(host, Absence))] = "The run stopped"
     return found
 
@@ -56,14 +56,13 @@ def _is_lost(host: object) -> bool:
 
 def conclude(work: Workspace, diagnosis: Diagnosis, screen: Screen) -> None:
     """The declared state alone decides the exit status. Other faults are reported, and left to `remediate`."""
-    fleet, plan = diagnosis.fleet, work.read("plan")
+    fleet, plan = diagnosis.fleet, work.plan.read()
     short = _shortfalls(work, diagnosis)
-    work.clear("verdicts")
+    work.verdicts.clear()
     for name, why in short.items():
         host = fleet.hosts[name]
-        key = "unreachable" if isinstance(host, Absence) and host.status == "unreachable" else "failed"
-        verdict: dict[str, Any] = {key: True, "msg": one_line(f"{why}; see the report above.")}
-        work.write("verdicts", verdict, name)
+        is_unreachable = isinstance(host, Absence) and host.status == "unreachable"
+        work.verdicts[name].write(failing(one_line(f"{why}; see the report above."), is_unreachable))
     screen.gap()
     if short:
         nothing = " Nothing was changed." if plan.get("blockers") else ""

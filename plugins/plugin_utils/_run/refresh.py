@@ -1,8 +1,8 @@
 """After an undo, replace the DNS pods that a repair started: they keep the Corefile or resolvers that it gave them."""
 
 import contextlib
-from typing import Any
 
+from ...module_utils._orders import Answer, Replacement, Step
 from .._core import Unavailable
 from .._diagnosis import Diagnosis
 from .._model import Cluster, DnsPod, DnsServer
@@ -11,13 +11,10 @@ from .._repairs import pods, resolver
 from . import examine
 from .workspace import Workspace
 
-# As the node's undo gives it: `selector`, the `older` pods, whether a ConfigMap was `edited`, and consent to `outage`.
-Replacement = dict[str, Any]
 
-
-def remember(work: Workspace, host: str, undo_outcome: dict[str, Any]) -> None:
-    if found := [dict(each, host=host) for each in undo_outcome.get("replacements", ())]:
-        work.write("replacements", [*(work.read("replacements") or ()), *found])
+def remember(work: Workspace, host: str, undo_outcome: Answer) -> None:
+    if found := [Replacement({**each, "host": host}) for each in undo_outcome.get("replacements", ())]:
+        work.replacements.write([*(work.replacements.get() or ()), *found])
 
 
 def _holds_other_resolvers(pod: DnsPod) -> bool:
@@ -37,7 +34,7 @@ def _stale_pods(server: DnsServer, replacement: Replacement) -> list[DnsPod]:
     return [pod for pod in newer if replacement["edited"] or (server.inherits_resolver and _holds_other_resolvers(pod))]
 
 
-def _step(cluster: Cluster, server: DnsServer, replacement: Replacement) -> dict[str, Any] | None:
+def _step(cluster: Cluster, server: DnsServer, replacement: Replacement) -> Step | None:
     steps = pods.replace_dns(cluster, _stale_pods(server, replacement))
     if not steps:
         return None
@@ -46,9 +43,9 @@ def _step(cluster: Cluster, server: DnsServer, replacement: Replacement) -> dict
     return {"kind": steps[0].kind, "summary": f"replace the pods of {server.name}", "args": args}
 
 
-def steps_by_host(diagnosis: Diagnosis, replacements: list[Replacement]) -> dict[str, list[dict[str, Any]]]:
+def steps_by_host(diagnosis: Diagnosis, replacements: list[Replacement]) -> dict[str, list[Step]]:
     """Nothing where a new pod would crash on what is back: the pods that work are worth more."""
-    found: dict[str, list[dict[str, Any]]] = {}
+    found: dict[str, list[Step]] = {}
     for replacement in replacements:
         cluster = diagnosis.fleet.cluster_of.get(replacement["host"])
         if cluster is None or cluster.api_host is None:
@@ -61,19 +58,19 @@ def steps_by_host(diagnosis: Diagnosis, replacements: list[Replacement]) -> dict
     return found
 
 
-def order(work: Workspace) -> dict[str, Any]:
-    replacements = work.read("replacements")
+def order(work: Workspace) -> dict[str, list[str]]:
+    replacements = work.replacements.get()
     found = steps_by_host(examine.load_diagnosis(work), replacements) if replacements else {}
-    run = (work.read("rollback") or work.read("state"))["run"]
+    run = (work.rollback.get() or work.state.read())["run"]
     for host, steps in found.items():
-        work.write("refreshes", {"run": run, "steps": steps}, host)
+        work.refreshes[host].write({"run": run, "steps": steps})
     return {"hosts": list(found)}
 
 
 def problems(work: Workspace) -> dict[str, str]:
     found = {}
-    for host in work.read("state")["hosts"]:
-        outcome = work.read("refreshed", host) or {}
+    for host in work.state.read()["hosts"]:
+        outcome = work.refreshed[host].get() or {}
         if said := " ".join(filter(None, [outcome.get("error"), *outcome.get("problems", ())])):
             found[host] = f"DNS pods still run on what was undone. {said}"
     return found

@@ -25,7 +25,7 @@ class Remote:
         self.variables = variables
         self.host = str(variables["inventory_hostname"])
         # The discovered interpreter, which Ansible should remember for later tasks.
-        self.facts: dict[str, Any] = {}
+        self.facts: dict[str, object] = {}
         self._is_ssh = self._connection.transport == "ssh"
         self._is_prepared = False
         # The arguments with which we reach the bastion, and those to show to a person.

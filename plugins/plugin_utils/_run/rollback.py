@@ -1,21 +1,21 @@
 """Undo one run from the nodes' journals, in the reverse order of its waves."""
 
-from typing import Any
-
 from ...module_utils._lock import LEASE_SECONDS
+from ...module_utils._orders import Answer
 from .._core import Refused, count, some
 from .._diagnosis import Diagnosis
 from .._report.screen import Screen
 from . import commands, examine, refresh
+from .records import Rollback, failing
 from .workspace import Workspace
 
-Histories = dict[str, dict[str, Any]]
+Histories = dict[str, Answer]
 _STATUS_COLOURS = {"healthy": "green", "broken": "bright red"}
 _FINDINGS_SHOWN = 5
 
 
 def _histories(work: Workspace) -> Histories:
-    return {host: work.read("history", host) for host in work.read("state")["hosts"]}
+    return {host: work.history[host].read() for host in work.state.read()["hosts"]}
 
 
 def _doubt(known: list[str], histories: Histories, skipped: list[str]) -> str:
@@ -32,8 +32,8 @@ def _doubt(known: list[str], histories: Histories, skipped: list[str]) -> str:
     return ""
 
 
-def start(work: Workspace) -> dict[str, Any]:
-    state, histories = work.read("state"), _histories(work)
+def start(work: Workspace) -> dict[str, object]:
+    state, histories = work.state.read(), _histories(work)
     known = sorted({run for history in histories.values() for run in history.get("runs", ())})
     named = state["variables"].get("podnet_run")
     if named and named not in known and not any("error" in history for history in histories.values()):
@@ -41,7 +41,7 @@ def start(work: Workspace) -> dict[str, Any]:
             f"podnet_run: no host has a journal of run {named}. "
             + (f"The newest are {', '.join(known[-3:])}." if known else "They have none at all.")
         )
-    run = named or (known[-1] if known else None)
+    run = named or (known[-1] if known else "")
     doubt = "" if named else _doubt(known, histories, state["skipped"])
     entries = {
         host: history["entries"]
@@ -49,16 +49,16 @@ def start(work: Workspace) -> dict[str, Any]:
         if history.get("run") == run and history.get("entries") and not doubt
     }
     waves = sorted({entry["wave"] for listed in entries.values() for entry in listed}, reverse=True)
-    record = {"run": run, "doubt": doubt, "entries": entries, "problems": {}, "stop": "", "changed": False}
-    work.write("rollback", record)
+    record = Rollback(run=run, doubt=doubt, entries=entries, problems={}, stop="", changed=False)
+    work.rollback.write(record)
     # A wave's undo may wait for a restart or a package.
-    work.write("lease", {"seconds": 2 * LEASE_SECONDS})
+    work.lease.write({"seconds": 2 * LEASE_SECONDS})
     for host, listed in entries.items():
-        work.write("preview", {"steps": [entry for entry in listed if not entry["permanent"]], "reverse": True}, host)
+        work.previews[host].write({"steps": [entry for entry in listed if not entry["permanent"]], "reverse": True})
     return {"hosts": list(entries), "waves": waves}
 
 
-def _problems_in(outcome: dict[str, Any]) -> list[str]:
+def _problems_in(outcome: Answer) -> list[str]:
     found = list(filter(None, [outcome.get("error"), *outcome.get("problems", ())]))
     if kept := outcome.get("kept"):
         found.append(f"So all of the repair of {' and '.join(kept)} stays, both what is live and what is saved.")
@@ -67,44 +67,43 @@ def _problems_in(outcome: dict[str, Any]) -> list[str]:
     return found
 
 
-def _gather(work: Workspace) -> dict[str, Any]:
+def _gather(work: Workspace) -> Rollback:
     """Fold the last wave's results into the record."""
-    record: dict[str, Any] = work.read("rollback")
+    record = work.rollback.read()
     for host in record["entries"]:
-        outcome = work.read("undone", host) or {}
+        outcome = work.undone[host].get() or {}
         record["problems"].setdefault(host, []).extend(_problems_in(outcome))
         record["changed"] = record["changed"] or bool(outcome.get("changed"))
         refresh.remember(work, host, outcome)
         if outcome.get("service_down"):
             record["stop"] = f"It stopped at {host}, since the next restart could fail in the same way."
-    work.clear("undone")
+    work.undone.clear()
     return record
 
 
-def open_wave(work: Workspace, number: int) -> dict[str, Any]:
+def open_wave(work: Workspace, number: int) -> dict[str, object]:
     record = _gather(work)
     for host, listed in record["entries"].items():
-        error = (work.read("claims", host) or {}).get("error")
+        error = (work.claims[host].get() or {}).get("error")
         if error and not record["stop"] and any(entry["wave"] <= number for entry in listed):
             record["problems"][host].append(error)
             record["stop"] = f"It stopped, since {host} could not be locked."
-    work.write("rollback", record)
+    work.rollback.write(record)
     steps = {host: [entry for entry in listed if entry["wave"] == number] for host, listed in record["entries"].items()}
     for host, listed in steps.items():
-        work.write(
-            "orders", {"run": record["run"], "wave": number, "steps": [e for e in listed if not e["permanent"]]}, host
-        )
+        work.orders[host].write({"run": record["run"], "wave": number})
+        work.previews[host].write({"steps": [entry for entry in listed if not entry["permanent"]], "reverse": True})
     return {"hosts": [host for host, listed in steps.items() if listed and not record["stop"]]}
 
 
-def close(work: Workspace) -> dict[str, Any]:
+def close(work: Workspace) -> dict[str, object]:
     record = _gather(work)
-    record["examined"] = bool(record["entries"]) and not work.read("state")["check_mode"]
-    work.write("rollback", record)
+    record["examined"] = bool(record["entries"]) and not work.state.read()["check_mode"]
+    work.rollback.write(record)
     return {"examine": record["examined"]}
 
 
-def _say_outcome(screen: Screen, record: dict[str, Any], has_problems: bool, check_mode: bool) -> None:
+def _say_outcome(screen: Screen, record: Rollback, has_problems: bool, check_mode: bool) -> None:
     run, entries = record["run"], record["entries"]
     if record["doubt"]:
         line = f"podnet.doctor: nothing was undone. The newest run cannot be known, since {record['doubt']}."
@@ -144,25 +143,24 @@ def _say_state(screen: Screen, diagnosis: Diagnosis) -> None:
 
 
 def finish(work: Workspace, screen: Screen) -> None:
-    record, state = work.read("rollback"), work.read("state")
+    record, state = work.rollback.read(), work.state.read()
     problems = {host: list(dict.fromkeys(listed)) for host, listed in record["problems"].items() if listed}
     for host, problem in refresh.problems(work).items():
         problems.setdefault(host, []).append(problem)
     if record["doubt"]:
-        work.write("verdicts", {"failed": True, "msg": "Nothing was undone; see above."}, state["hosts"][0])
+        work.verdicts[state["hosts"][0]].write(failing("Nothing was undone; see above."))
     for host, history in _histories(work).items():
         if "error" in history:
             problems[host] = [" ".join(filter(None, (history["error"], history.get("absent", {}).get("next_command"))))]
-            how = "unreachable" if history.get("lost") else "failed"
-            work.write("verdicts", {how: True, "msg": "Its journal could not be read."}, host)
+            work.verdicts[host].write(failing("Its journal could not be read.", history.get("lost", False)))
         elif host in problems:
-            work.write("verdicts", {"failed": True, "msg": "Something could not be undone; see above."}, host)
+            work.verdicts[host].write(failing("Something could not be undone; see above."))
     _say_outcome(screen, record, bool(problems), state["check_mode"])
     for host, listed in record["entries"].items():
         for entry in (entry for entry in listed if entry["permanent"]):
             screen.say(f"{host}: cannot be undone: {entry['summary']}", 2)
-    for host, listed in problems.items():
-        for problem in listed:
+    for host, said in problems.items():
+        for problem in said:
             screen.say(f"{host}: {problem}", 2, colour="bright red")
     if record["examined"]:
         _say_state(screen, examine.load_diagnosis(work))

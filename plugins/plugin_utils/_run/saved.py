@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,8 +14,9 @@ from .._core import NotChecked, Refused, count, options
 from .._diagnosis import Diagnosis, diagnose
 from .._model import Fleet
 from .._report import folder as report_folder
-from .._snapshot import FORMAT, SNAPSHOT_LIMIT, Absence, Record, read_record
-from .given import Given, Overrides, Values, portable
+from .._snapshot import SNAPSHOT_LIMIT, Absence, Record, read_record
+from .given import Given, Overrides, portable
+from .records import Values
 from .workspace import Workspace
 
 
@@ -25,7 +26,7 @@ class Stamp:
 
     run: str = ""
     # This host's own.
-    variables: dict[str, Any] = field(default_factory=dict)
+    variables: Values = field(default_factory=dict)
     position: int = 0
     hosts: int = 0
     limited: bool = False
@@ -40,15 +41,13 @@ class Stamp:
 
 def stamp(work: Workspace, fleet: Fleet) -> None:
     """Make the workspace's snapshots say all that a later diagnosis needs to reach the same findings."""
-    state = work.read("state")
+    state = work.state.read()
     given = Given.stored(state)
     for position, (name, host) in enumerate(fleet.hosts.items()):
-        record = work.read("snapshots", name)
-        if record is None and isinstance(host, Absence):
-            record = {"host": name, "format": FORMAT, "absent": asdict(host)}
+        record = work.snapshots[name].get() or (host.record(name) if isinstance(host, Absence) else host.snapshot.data)
         variables = portable(given.on(name))
         mark = Stamp(state["run"], variables, position, len(fleet.hosts), fleet.limited, state["expects_nodes"])
-        work.write("snapshots", {**record, "audit": vars(mark)}, name)
+        work.snapshots[name].write({**record, "audit": vars(mark)})
 
 
 def locate(variable: str, given: str) -> list[Path]:

@@ -73,8 +73,8 @@ def share(source: str, target: Path, screen: Screen) -> None:
         work, left = Workspace(Path(scratch)), set[str]()
         for number, record in enumerate(map(cleaner.clean, records)):
             left |= cleaner.left_in(record)
-            is_repeated = work.path("snapshots", record["host"]).exists()
-            work.write("snapshots", record, f"{record['host']}~{number}" if is_repeated else record["host"])
+            is_repeated = work.snapshots[record["host"]].path.exists()
+            work.snapshots[f"{record['host']}~{number}" if is_repeated else record["host"]].write(record)
         after = _diagnose(saved.locate("podnet_snapshots", scratch))
         report = document.build(start.new_run_id(), after)
         report["shared"] = True
@@ -86,7 +86,7 @@ def share(source: str, target: Path, screen: Screen) -> None:
         left |= cleaner.left_in_text("\n".join(files.values())) - cleaner.left_in_text(vocabulary.boilerplate())
         if left:
             raise Refused(f"Nothing was written, since the bundle would still hold {some(sorted(left), 5)}.")
-        _publish(target, files, work.root / "snapshots", cleaner.key)
+        _publish(target, files, work.snapshots.folder, cleaner.key)
 
     causes = [sorted((f.check, f.severity) for f in diagnosis.findings) for diagnosis in (before, after)]
     if causes[0] != causes[1] or before.status != after.status:

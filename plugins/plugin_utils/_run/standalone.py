@@ -3,21 +3,24 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import yaml
 
+from ...module_utils._questions import Files
 from .._checks import CHECKS
 from .._core import Finding, Refused, Unavailable, options
 from .._diagnosis import Diagnosis
 from .._model import Node
+from .._plan.format import Wave
 from .._report.plan_view import diffs
 from .._report.text import one_line
 from .._snapshot import Absence
 from . import examine, host_stages, option_names, refresh, rollout, start
 from .action import Action
 from .host_failure import HostFailure
+from .records import State, Values
 from .remote import Remote
 
 _SPEC_KEYS = ("type", "elements", "choices", "default", "required")
@@ -29,10 +32,10 @@ class NodeAction(Action):
     documentation: ClassVar[str]
     exclusive: ClassVar[Sequence[Sequence[str]]] = ()
 
-    def act(self) -> dict[str, Any]:
+    def act(self) -> Mapping[str, object]:
         raise NotImplementedError
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, object]:
         documented = yaml.safe_load(self.documentation).get("options", {})
         spec = {name: {key: entry[key] for key in _SPEC_KEYS if key in entry} for name, entry in documented.items()}
         _, self.arguments = self.validate_argument_spec(spec, mutually_exclusive=self.exclusive)  # type: ignore[no-untyped-call]
@@ -57,15 +60,11 @@ class NodeAction(Action):
             os.symlink(start.new_run_id(), link)
         return os.readlink(link)
 
-    def open(self, mode: str, variables: dict[str, Any], holds: Sequence[str] = (), **extra_files: list[str]) -> None:
+    def open(self, mode: str, variables: Values, holds: Sequence[str] = (), files: Files | None = None) -> None:
         options.parse(variables, CHECKS)
-        state: dict[str, Any] = {
-            "hosts": [self.remote.host],
-            "check_mode": bool(self._task.check_mode),
-            "expects_nodes": False,
-        }
-        state |= {"holds": list(holds)} if holds else {}
-        start.open_run(self.work, mode, variables, self._shared_run_id(), extra_files, **state)
+        state = State(run=self._shared_run_id(), mode=mode, variables=variables, extra_files=files or {})
+        state |= State(hosts=[self.remote.host], check_mode=bool(self._task.check_mode), expects_nodes=False)
+        start.open_run(self.work, {**state, "holds": list(holds)} if holds else state)
 
     def examine(self) -> tuple[Diagnosis, Node]:
         host_stages.collect(self.remote, self.work)
@@ -85,11 +84,11 @@ class RepairAction(NodeAction):
         """The checks that make up the state that the arguments ask for."""
         return self.checks
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Values:
         """The podnet_* variables that the arguments stand for."""
         return {}
 
-    def extra_files(self) -> dict[str, list[str]]:
+    def extra_files(self) -> Files:
         return {}
 
     def wanted(self, diagnosis: Diagnosis, node: Node) -> list[Finding]:
@@ -101,7 +100,7 @@ class RepairAction(NodeAction):
         diagnosis.findings = self.wanted(diagnosis, node)
         return diagnosis
 
-    def _roll_out(self, waves: Sequence[Any]) -> None:
+    def _roll_out(self, waves: Sequence[Wave]) -> None:
         for number in range(len(waves)):
             if not rollout.open_wave(self.work, number)["go"]:
                 break
@@ -115,7 +114,7 @@ class RepairAction(NodeAction):
         host_stages.release(self.remote, self.work)
 
     def _refresh(self) -> None:
-        if self.work.read("replacements"):
+        if self.work.replacements.get():
             self._diagnose_or_absent()
         if refresh.order(self.work)["hosts"]:
             host_stages.refresh(self.remote, self.work)
@@ -127,9 +126,9 @@ class RepairAction(NodeAction):
         except (HostFailure, Refused):
             return examine.load_diagnosis(self.work)
 
-    def act(self) -> dict[str, Any]:
+    def act(self) -> Mapping[str, object]:
         variables = {"podnet_only": list(self.selected()), **self.variables()}
-        self.open("remediate", variables, self.selected(), **self.extra_files())
+        self.open("remediate", variables, self.selected(), self.extra_files())
         diagnosis = self._diagnose()
         if gap := next((gap for gap in diagnosis.not_checked if gap.check and gap.counts), None):
             raise Refused(f"{gap.check} could not be checked: {gap.reason}")
@@ -137,7 +136,7 @@ class RepairAction(NodeAction):
         steps = [step for wave in plan["waves"] for listed in wave["hosts"].values() for step in listed]
         if steps and not self._task.check_mode:
             self._roll_out(plan["waves"])
-        progress = self.work.read("progress")
+        progress = self.work.progress.read()
         reasons = {repair["finding"]: repair["reason"] for repair in plan["repairs"]}
         problems = progress["stop"] or [
             " ".join(filter(None, (f.summary, f.fix.summary, *f.fix.instructions, reasons.get(f.id))))
@@ -151,6 +150,6 @@ class RepairAction(NodeAction):
             "steps": [step["summary"] for step in steps],
             "findings": [{"check": f.check, "severity": f.severity, "summary": f.summary} for f in diagnosis.active],
             "instructions": list(advice),
-            "run": self.work.read("state")["run"],
+            "run": self.work.state.read()["run"],
         }
         return {**result, "failed": True, "msg": one_line(" ".join(problems))} if problems else result

@@ -8,11 +8,12 @@ import secrets
 import socket
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from ...module_utils._format import Holder
 from .._core import Refused
+from .records import State
 from .workspace import Workspace
 
 _LIBRARIES = ("netaddr", "jmespath")
@@ -39,14 +40,15 @@ def require_inventory(sources: Sequence[str], hosts: Sequence[str]) -> None:
         raise Refused(f"The inventory {', '.join(sources)} has no hosts, or could not be parsed.")
 
 
-def saved_plan(path: str, newest_format: int) -> dict[str, Any]:
+def saved_plan(path: str, newest_format: int) -> State:
+    """What a run takes from it."""
     try:
         plan = json.loads(Path(path).expanduser().read_bytes())
         if plan["format"] > newest_format:
             raise Refused(f"podnet_plan: {path} was written by a newer release.")
         by_host = plan.get("host_variables")
         return {
-            "waves": list(plan["waves"]),
+            "saved_waves": list(plan["waves"]),
             "variables": dict(plan["variables"]),
             "host_variables": None if by_host is None else {host: dict(by_host[host]) for host in by_host},
         }
@@ -67,21 +69,9 @@ def new_run_id() -> str:
     return time.strftime("%Y%m%dT%H%M%SZ-", time.gmtime()) + secrets.token_hex(2)
 
 
-def open_run(
-    work: Workspace,
-    mode: str,
-    variables: Mapping[str, Any],
-    run: str = "",
-    extra_files: Mapping[str, list[str]] | None = None,
-    **state: Any,
-) -> None:
-    run = run or new_run_id()
+def open_run(work: Workspace, state: State) -> None:
+    run = state.get("run") or new_run_id()
     # This code runs in a worker; its parent lives as long as the run.
-    holder = {"run": run, "user": _user(), "controller": socket.gethostname(), "pid": os.getppid()}
-    repairs = mode in ("remediate", "prepare")
-    collect = {"disarm": repairs and not state.get("check_mode"), "files": extra_files or {}}
-    collect["quorum"] = repairs
+    holder = Holder(run=run, user=_user(), controller=socket.gethostname(), pid=os.getppid())
     work.clear()
-    work.write(
-        "state", {"run": run, "mode": mode, "variables": dict(variables), "holder": holder, "collect": collect, **state}
-    )
+    work.state.write({"check_mode": False, **state, "run": run, "holder": holder})

@@ -15,7 +15,7 @@ _LOOK = Path(__file__).parents[2] / "modules/look.py"
 class ThisNode:
     def __init__(self, host: str) -> None:
         self.host = host
-        self.variables: dict[str, Any] = {}
+        self.variables: dict[str, object] = {}
 
     def call(self, job: str, request: Any) -> Any:
         _, arguments = node_code.invocation(job, request)

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from .._core import Options, Refused
 from .._core.connections import Connection
@@ -13,15 +12,18 @@ from .._diagnosis import trace
 from .._model import Cluster, Fleet, kube_services
 from .._probes import ends
 from .._report import connections, document, folder, page
+from .._report import format as shown
+from .._report.format import Report
 from .._report.screen import Screen
-from .._snapshot import FORMAT, Absence, read_record
+from .._snapshot import Absence, read_record
 from . import examine, saved
+from .records import Values, Verdict, failing
 from .workspace import Workspace
 
 _NOT_NEEDED = Absence("skipped", "It is not on the way.")
 
 
-def asked(variables: Mapping[str, Any]) -> dict[str, str]:
+def asked(variables: Values) -> dict[str, str]:
     """The one entry that takes the place of podnet_connections."""
     if not (variables.get("podnet_from") and variables.get("podnet_to")):
         raise Refused("Name both ends, as in: -e podnet_from=default/app -e podnet_to=shop.default:80")
@@ -30,11 +32,11 @@ def asked(variables: Mapping[str, Any]) -> dict[str, str]:
 
 def narrow_state(work: Workspace) -> None:
     """Make an opened run ask about that connection alone."""
-    state = work.read("state")
+    state = work.state.read()
     state["variables"]["podnet_connections"] = [asked(state["variables"])]
-    for own in state.get("host_variables", {}).values():
+    for own in (state.get("host_variables") or {}).values():
         own.pop("podnet_connections", None)
-    work.write("state", state)
+    work.state.write(state)
 
 
 def _owners(address: str, cluster: Cluster) -> list[str]:
@@ -71,12 +73,12 @@ def _far_nodes(connection: Connection, cluster: Cluster) -> list[str] | None:
 
 def _needed(work: Workspace, addresses: Mapping[str, str]) -> set[str] | None:
     """By what the first host's API says. None if that cannot be told."""
-    state = work.read("state")
+    state = work.state.read()
     scout, connection = state["scout"], Connection.parse("podnet_from", asked(state["variables"]))
-    fleet = Fleet([(scout, read_record(work.path("snapshots", scout))[1])], Options(), True)
+    fleet = Fleet([(scout, read_record(work.snapshots[scout].path)[1])], Options(), True)
     if not fleet.clusters or not fleet.clusters[0].api:
         return None
-    cluster, placed = fleet.clusters[0], work.read("placed") or {}
+    cluster, placed = fleet.clusters[0], work.placed.get() or {}
     near = [placed[name] for name in ends.pods_named(connection.source.partition("/")[2], placed)]
     far = _far_nodes(connection, cluster)
     if far is None or not (near or connection.source in addresses):
@@ -97,14 +99,14 @@ def _needed(work: Workspace, addresses: Mapping[str, str]) -> set[str] | None:
 
 def choose_hosts(work: Workspace, addresses: Mapping[str, str]) -> None:
     """`addresses` has the address at which each host of the run is reached."""
-    state, needed = work.read("state"), _needed(work, addresses)
+    state, needed = work.state.read(), _needed(work, addresses)
     left_out = [host for host in state["hosts"] if needed is not None and host not in needed]
     for host in left_out:
-        work.write("snapshots", {"host": host, "format": FORMAT, "absent": vars(_NOT_NEEDED)}, host)
-    work.write("state", {**state, "limited": state.get("limited") or bool(left_out)})
+        work.snapshots[host].write(_NOT_NEEDED.record(host))
+    work.state.write({**state, "limited": state.get("limited") or bool(left_out)})
 
 
-def aim(work: Workspace) -> dict[str, Any]:
+def aim(work: Workspace) -> dict[str, bool]:
     trace.cluster_of(examine.load_fleet(work))
     return examine.aim_probes(work)
 
@@ -115,36 +117,36 @@ def load_saved(work: Workspace, snapshots: str) -> None:
     for host, record, _ in map(read_record, saved.locate("podnet_snapshots", snapshots)):
         if not host and isinstance(record, Absence):
             raise Refused(f"podnet_snapshots: {record.reason}")
-        stored: dict[str, Any] = (
-            {"format": FORMAT, "absent": vars(record)} if isinstance(record, Absence) else dict(record)
-        )
-        kept = {key: value for key, value in stored.items() if key not in ("probes", "witness")}
-        work.write("snapshots", {**kept, "host": host}, host)
+        stored = record.record(host) if isinstance(record, Absence) else record
+        stored.pop("probes", None)
+        stored.pop("witness", None)
+        work.snapshots[host].write(stored)
         hosts.append(host)
-    work.write("state", {**work.read("state"), "hosts": hosts, "expects_nodes": True})
+    work.state.write({**work.state.read(), "hosts": hosts, "expects_nodes": True})
 
 
-def _verdict(report: document.Report) -> dict[str, Any]:
+def _verdict(report: Report) -> Verdict:
     result = report["connections"][0]["result"]
     if any(host["status"] == "unreachable" for host in report["hosts"].values()):
-        return {"unreachable": True, "msg": "A host was not read; see the trace above."}
-    return {} if result == "open" else {"failed": True, "msg": f"The connection is {result}; see the trace above."}
+        return failing("A host was not read; see the trace above.", is_unreachable=True)
+    return {} if result == "open" else failing(f"The connection is {result}; see the trace above.")
 
 
-def finish(work: Workspace, screen: Screen) -> dict[str, Any]:
+def finish(work: Workspace, screen: Screen) -> dict[str, str]:
     """Writes the report folder, draws the trace, and leaves the run's verdict in the workspace."""
-    state, fleet = work.read("state"), examine.load_fleet(work)
+    state, fleet = work.state.read(), examine.load_fleet(work)
     diagnosis, cluster = trace.diagnose(fleet), trace.cluster_of(fleet)
-    report = {**document.build(state["run"], diagnosis), "mode": "trace", "checks": [], "checks_left_out": []}
-    unread = {**asked(state["variables"]), "expect": "open", "result": "unknown", "tried": False, "ways": []}
+    report: Report = {**document.build(state["run"], diagnosis), "mode": "trace", "checks": [], "checks_left_out": []}
+    both, unread = asked(state["variables"]), shown.Connection(expect="open", result="unknown", tried=False, ways=[])
+    unread.update({"from": both["from"], "to": both["to"]})
     unread["cause"] = "Its ends were not found on the hosts that could be read."
     report["connections"] = document.connections(cluster) if cluster else [unread]
     connections.draw_trace(screen, report)
     location = Path(state["report_dir"])
-    shown = location.relative_to(os.getcwd()) if location.is_relative_to(os.getcwd()) else location
-    screen.say(str(shown / "report.html"), label="Report", wrap=False)
+    nearby = location.relative_to(os.getcwd()) if location.is_relative_to(os.getcwd()) else location
+    screen.say(str(nearby / "report.html"), label="Report", wrap=False)
     saved.stamp(work, fleet)
     files = {"report.json": json.dumps(report, indent=1) + "\n", "report.html": page.render_trace(report)}
-    folder.publish(location, files, work.root / "snapshots")
-    work.write("verdict", _verdict(report))
+    folder.publish(location, files, work.snapshots.folder)
+    work.verdict.write(_verdict(report))
     return {"result": report["connections"][0]["result"]}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .._checks import CHECKS
 from .._core import Refused, options
 from . import firewall_file
-from .given import Values
+from .records import Values
 from .targets import Inventory
 
 _KNOWN = (*options.VARIABLES, "podnet_hosts")

@@ -10,8 +10,12 @@ from ...module_utils._objects import (
     ClusterView,
     ConfigMap,
     DnsWorkload,
+    Peer,
     Policy,
+    PolicyPort,
+    PolicyRule,
     Port,
+    Selector,
 )
 from .snapshot import Snapshot
 from .stored import SNAPSHOT_LIMIT, Absence, read_record

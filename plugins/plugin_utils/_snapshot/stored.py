@@ -21,6 +21,9 @@ class Absence:
     reason: str
     next_command: str = ""
 
+    def record(self, host: str) -> Record:
+        return {"host": host, "format": FORMAT, "absent": vars(self)}
+
 
 class Stored(NamedTuple):
     """A snapshot file. `host` is empty if the file was refused."""

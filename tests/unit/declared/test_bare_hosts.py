@@ -36,7 +36,7 @@ def plan(user, host, hints=(), **variables):
     user.begin("prepare", {"h": snapshot}, **variables)
     user.stage("plan")
     user.stage("report")
-    return user.work.read("plan")
+    return user.work.plan.read()
 
 
 def steps(made):
@@ -55,7 +55,7 @@ def edit(host, made):
 @pytest.mark.parametrize("installer", ["k3s", "rke2", "kubeadm", "kubespray"])
 def test_a_ready_host_is_left_alone(user, host, installer):
     assert plan(user, host, prepare_for=installer)["repairs"] == []
-    assert not user.work.has("verdicts")
+    assert not user.work.verdicts.has_any()
 
 
 def test_it_does_not_guess_the_installer(user, host):
@@ -80,7 +80,7 @@ def test_a_healthy_cluster_is_left_alone(user, recording):
     user.begin("prepare", recordings.load(recording))
     assert user.stage("plan")["hosts"] == []
     user.stage("report")
-    assert not user.work.has("verdicts")
+    assert not user.work.verdicts.has_any()
 
 
 def test_remediate_leaves_a_bare_host_alone(user, host):
@@ -119,7 +119,7 @@ def test_one_value_out_of_reach_holds_back_the_others(user, host):
     assert summaries(plan(user, host, prepare_for="k3s")) == ["set net.ipv4.ip_forward = 1"]
     made = plan(user, host, prepare_for="k3s", iptables_backend="legacy")
     assert (made["waves"], made["blockers"]) == ([], ["iptables-backend-split:h"])
-    assert user.work.read("verdicts", "h")["failed"]
+    assert user.work.verdicts["h"].read()["failed"]
 
 
 def test_a_pi_gets_its_cgroup_and_its_modules(user, host):
@@ -173,7 +173,7 @@ def test_firewalld_trusts_each_range_once(user, host):
 def test_a_firewall_is_opened_only_when_asked_and_given_the_ranges(user, host):
     host.outputs["iptables-nft-save"] = "*filter\n:INPUT DROP [0:0]\n:FORWARD ACCEPT [0:0]\nCOMMIT\n"
     ranges = {"pod_ranges": "10.42.0.0/16", "node_ranges": "192.0.2.0/24"}
-    assert plan(user, host, prepare_for="k3s", **ranges)["waves"] == [] and not user.work.has("verdicts")
+    assert plan(user, host, prepare_for="k3s", **ranges)["waves"] == [] and not user.work.verdicts.has_any()
     assert plan(user, host, prepare_for="k3s", allow="firewall-block")["blockers"] == ["firewall-block:h"]
     added = summaries(plan(user, host, prepare_for="k3s", allow="firewall-block", **ranges))[-2:]
     assert [line.split("-A ")[1].split(" -m")[0] for line in added] == [

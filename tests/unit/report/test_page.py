@@ -113,8 +113,8 @@ def test_a_large_fleet(view, size):
 def test_a_repair_shows_before_and_after(view, user):
     user.begin("remediate", recordings.load("broken"))
     user.stage("plan")
-    outcomes = {repair["finding"]: "applied" for repair in user.work.read("plan")["repairs"]}
-    user.work.write("progress", user.work.read("progress") | {"outcomes": outcomes, "changed": True})
+    outcomes = {repair["finding"]: "applied" for repair in user.work.plan.read()["repairs"]}
+    user.work.progress.write(user.work.progress.read() | {"outcomes": outcomes, "changed": True})
     user.collect(recordings.load("healthy"))
     user.stage("report")
     assert (user.report["before"]["status"], user.report["status"]) == ("broken", "healthy")

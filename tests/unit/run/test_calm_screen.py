@@ -48,11 +48,11 @@ def test_an_audit_suggests_the_plan_and_undo_takes_only_its_own_variables(user, 
 def test_a_repair_names_its_run_first_and_then_each_wave(user):
     user.begin("remediate", recordings.load("broken"))
     user.stage("plan")
-    assert user.work.read("state")["run"] in str(user.screen)
+    assert user.work.state.read()["run"] in str(user.screen)
     assert ", for " not in str(user.screen) and "For docker-conflict" in str(user.screen)
     user.stage("open_wave", wave=0)
     user.stage("judge_wave", wave=0)
-    waves = len(user.work.read("plan")["waves"])
+    waves = len(user.work.plan.read()["waves"])
     assert str(user.screen).endswith(f"Wave 1 of {waves} verified.")
 
 

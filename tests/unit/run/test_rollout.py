@@ -92,14 +92,14 @@ def start(work, *waves):
         {"kind": kind, "verify": False, "hosts": {host: [{"kind": step, "args": {}, "findings": ["f"]}]}}
         for kind, host, step in waves
     ]
-    work.write("state", {"run": OLDER})
-    work.write("plan", {"waves": planned, "repairs": []})
-    work.write("progress", {"stop": [], "changed": False, "baseline": {}, "outcomes": {}})
+    work.state.write({"run": OLDER})
+    work.plan.write({"waves": planned, "repairs": []})
+    work.progress.write({"stop": [], "changed": False, "baseline": {}, "outcomes": {}})
 
 
 def run_wave(work, number, **outcome):
     [host] = rollout.open_wave(work, number)["hosts"]
-    work.write("outcomes", outcome, host)
+    work.outcomes[host].write(outcome)
     return rollout.judge_wave(work, number)["undo"]
 
 
@@ -108,28 +108,28 @@ def test_a_repair_whose_first_wave_stays_is_partly_applied(work):
     assert run_wave(work, 0, changed=True) == []
     assert run_wave(work, 1, changed=True, error="No.") == ["n1"]
     rollout.close_undo(work)
-    assert work.read("progress")["outcomes"] == {"f": "partly-applied"}
+    assert work.progress.read()["outcomes"] == {"f": "partly-applied"}
 
 
 def test_a_node_whose_reboot_is_refused_is_uncordoned(work):
     start(work, ("drain", "n1", "drain"), ("reboot", "n2", "reboot"), ("return", "n1", "uncordon"))
     run_wave(work, 0, changed=True)
     assert run_wave(work, 1, changed=False, error="No quorum.") == ["n1"]
-    assert work.read("orders", "n1")["wave"] == 0 and work.read("progress")["outcomes"] == {"f": "failed"}
+    assert work.orders["n1"].read()["wave"] == 0 and work.progress.read()["outcomes"] == {"f": "failed"}
 
 
 def test_a_reboot_is_never_said_to_be_undone(work):
     start(work, ("reboot", "n2", "reboot"))
     assert run_wave(work, 0, changed=True, error="It did not come back.") == []
-    assert work.read("progress")["outcomes"] == {"f": "failed"}
+    assert work.progress.read()["outcomes"] == {"f": "failed"}
 
 
 def test_a_slow_wave_lengthens_the_locks_and_a_lost_lock_stops_the_run(work):
     start(work, ("nodes", "n2", "sysctl"), ("nodes", "n3", "install_package"), ("nodes", "n1", "sysctl"))
     run_wave(work, 0, changed=True)
-    assert work.read("lease") == {"seconds": 2 * LEASE_SECONDS}
-    work.write("claims", {"error": "Another run holds it."}, "n1")
-    assert not rollout.open_wave(work, 1)["go"] and work.read("lease") is None
+    assert work.lease.read() == {"seconds": 2 * LEASE_SECONDS}
+    work.claims["n1"].write({"error": "Another run holds it."})
+    assert not rollout.open_wave(work, 1)["go"] and work.lease.read() == {}
 
 
 def without_br_netfilter():
@@ -149,10 +149,10 @@ def test_a_module_is_unloaded_alone_even_under_a_plan_of_the_first_release(work)
     diagnosis = without_br_netfilter()
     saved = copy.deepcopy(planner.make(diagnosis)["waves"])
     module_step(saved)["args"]["undo"]["argv"] = ["modprobe", "-r", "br_netfilter"]
-    work.write("state", {"saved_waves": saved})
+    work.state.write({"saved_waves": saved})
     assert module_step(rollout.start(work, diagnosis)["waves"])["args"]["undo"]["argv"] == ["rmmod", "br_netfilter"]
     module_step(saved)["args"]["argv"] = ["modprobe", "other"]
-    work.write("state", {"saved_waves": saved})
+    work.state.write({"saved_waves": saved})
     with pytest.raises(Refused, match="podnet_plan"):
         rollout.start(work, diagnosis)
 
@@ -188,7 +188,7 @@ def history(run, limited_to=None):
     ],
 )
 def test_a_rollback_takes_the_newest_run_only_when_it_is_known(work, histories, skipped, named, undone_on):
-    work.write("state", {"hosts": list(histories), "skipped": skipped, "variables": {"podnet_run": named}})
+    work.state.write({"hosts": list(histories), "skipped": skipped, "variables": {"podnet_run": named}})
     for host, each in histories.items():
-        work.write("history", each, host)
+        work.history[host].write(each)
     assert rollback.start(work)["hosts"] == undone_on

@@ -22,12 +22,12 @@ def test_a_slow_node_is_read_once_more_and_the_fuller_reading_is_kept(monkeypatc
         return dict(readings[len(limits) - 1])
 
     remote = SimpleNamespace(host="n1", call=call, say=lambda text: None)
-    state = {"collect": {}, "read_seconds": 40}
+    state = {"mode": "audit", "read_seconds": 40}
     work = Workspace(tmp_path)
-    work.write("state", state)
+    work.state.write(state)
     host_stages.collect(remote, work)
     assert limits == [40, 80][: len(readings)]
-    assert kept.items() <= work.read("snapshots", "n1").items()
+    assert kept.items() <= work.snapshots["n1"].read().items()
 
 
 @pytest.mark.parametrize("value", [0, 601, "soon", 1.5])

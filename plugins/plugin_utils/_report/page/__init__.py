@@ -7,15 +7,15 @@ import time
 from collections import Counter
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from ..._core import count, some
 from ..._core.words import OBSTACLES
+from ..._plan.format import Outcome
 from .. import causes, connections, needs, reach
-from ..document import Report
+from ..format import Audit, Hop, Host, Probe, Report
 from ..text import changed_lines, is_sentence, one_line
 
 _FOLDER = Path(__file__).parent
@@ -28,7 +28,7 @@ def _obstacle(text: str) -> str:
     return f"{outcome.capitalize()}: {OBSTACLES.get(what, what)}"
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> str:
     """Every value passes through here, and is then escaped."""
     return value if isinstance(value, Markup) else one_line(str(value))
 
@@ -47,7 +47,7 @@ def _inline(name: str) -> dict[str, Markup]:
     return {"text": Markup(text), "hash": Markup(base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())}
 
 
-def _legs(probe: dict[str, Any]) -> list[list[dict[str, Any]]]:
+def _legs(probe: Probe) -> list[list[Hop]]:
     """A path's hops by host, as far as the last obstacle."""
     hops = probe.get("hops", [])
     last = max((index for index, hop in enumerate(hops) if "stops" in hop), default=len(hops))
@@ -58,7 +58,7 @@ def _passages(lines: list[str]) -> list[tuple[bool, list[str]]]:
     return [(sentences, list(run)) for sentences, run in groupby(lines, is_sentence)]
 
 
-def _picture(report: Report, part: Report) -> dict[str, Any]:
+def _picture(report: Report, part: Audit) -> dict[str, object]:
     """The causes and the probes of the report, or of its `before` part."""
     found = causes.causes(part)
     numbers = {finding["id"]: cause.number for cause in reversed(found) for finding in cause.findings}
@@ -86,15 +86,15 @@ def _host_states(report: Report) -> dict[str, str]:
     return states
 
 
-def _host_kinds(report: Report) -> list[tuple[dict[str, Any], list[str]]]:
-    alike: dict[str, tuple[dict[str, Any], list[str]]] = {}
+def _host_kinds(report: Report) -> list[tuple[Host, list[str]]]:
+    alike: dict[str, tuple[Host, list[str]]] = {}
     for name, host in report["hosts"].items():
         alike.setdefault(repr({**host, "node": None, "reason": None, "next": None}), (host, []))[1].append(name)
     return list(alike.values())
 
 
-def _repairs(report: Report) -> list[tuple[dict[str, Any], list[str]]]:
-    alike: dict[str, tuple[dict[str, Any], list[str]]] = {}
+def _repairs(report: Report) -> list[tuple[Outcome, list[str]]]:
+    alike: dict[str, tuple[Outcome, list[str]]] = {}
     for repair in sorted(report["repairs"], key=lambda repair: _OUTCOMES_IN_ORDER.index(repair["outcome"])):
         alike.setdefault(repr({**repair, "host": None}), (repair, []))[1].extend(filter(None, [repair["host"]]))
     return list(alike.values())
@@ -102,7 +102,7 @@ def _repairs(report: Report) -> list[tuple[dict[str, Any], list[str]]]:
 
 def _levels(report: Report) -> list[str]:
     """What there is to filter by."""
-    findings = (*report["findings"], *report.get("before", {}).get("findings", ()))
+    findings = (*report["findings"], *report.get("before", report)["findings"])
     present = {"waived" if finding["waived"] else finding["severity"] for finding in findings}
     return [level for level in ("error", "warning", "info", "waived") if level in present]
 
