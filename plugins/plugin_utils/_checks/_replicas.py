@@ -23,6 +23,7 @@ def silent(cluster: Cluster, explained: Container[Symptom]) -> dict[DnsPod, list
         probe
         for probe in blame.unexplained(cluster, explained, ProbeKind.DNS_REPLICA)
         if not ways.trace(probe, cluster).drops
+        and not ways.blind_spot(probe, cluster)
         and (right or not probe.got_reply)
         # A node that no replica answers, while they answer others, is itself what is wrong.
         and ((probe.host, probe.protocol) in served or (probe.target, probe.protocol) not in serving)

@@ -41,7 +41,6 @@ _INDIRECT_KINDS = (
     ProbeKind.POD_EGRESS,
     *SERVICE_KINDS,
 )
-_LONGER = "-e podnet_read_seconds=120"
 _CAPTURE = "Capture at each end (tcpdump -ni any host {address}) to see where the packet is last seen."
 _ON_THE_NODE = (
     "Every failure leads through this node, so look there first: routing rules (ip rule), tc and XDP filters, "
@@ -52,9 +51,8 @@ _BY_ROUTER = "The nodes leave pod traffic to a router, so look at its routes too
 
 
 def _next_step(probe: Probe, host: str | None, cluster: Cluster) -> str:
-    on_the_way = {probe.host, probe.subject, *(name for pair in ways.pairs(probe, cluster) for name in pair)}
-    if slow := sorted(name for name in on_the_way if cluster.by_name[name].snapshot.was_cut_short):
-        return f"Reading {', '.join(slow)} ran out of time, which may hide the cause. Audit again with {_LONGER}."
+    if advice := ways.blind_spot(probe, cluster):
+        return advice
     if ways.is_by_policy(probe, cluster):
         return (
             "A NetworkPolicy admits this NodePort only on its pod's own node. Allow the other nodes' addresses, "

@@ -16,6 +16,13 @@ class Firewall:
         """The rules of every backend as they were printed. None for one that could not be read."""
         return [*self._commands.net.text.iptables.values(), self._commands.net.text.nft]
 
+    @property
+    def why_unread(self) -> str:
+        """Nothing if the rules of every backend were printed."""
+        ran = self._commands.snapshot.data["commands"]
+        listings = (entry for name, entry in ran.items() if name.endswith(("-save", "nft")))
+        return next((entry["error"] for entry in listings if "error" in entry), "")
+
     def table(self, backend: str, family: int, name: str) -> _tracer.Table | None:
         return next((t for t in self.tables(backend, family) if t.name == name), None)
 

@@ -79,3 +79,14 @@ def pairs(probe: Probe, cluster: Cluster) -> list[tuple[str, str]]:
     else:
         ends = {homes.get(path.endpoint[0], start) for path in trace(probe, cluster).paths}
     return [(min(start, end), max(start, end)) for end in sorted(ends - {start})]
+
+
+def blind_spot(probe: Probe, cluster: Cluster) -> str:
+    """What was not read on the probe's way, and what to do about it. Past that, nothing is known by elimination."""
+    names = sorted({probe.host, probe.subject, *(name for pair in pairs(probe, cluster) for name in pair)})
+    nodes = [cluster.by_name[name] for name in names]
+    if slow := ", ".join(node.name for node in nodes if node.snapshot.was_cut_short):
+        return f"Reading {slow} ran out of time, which may hide the cause. Audit again with -e podnet_read_seconds=120."
+    for node in (node for node in nodes if node.firewall.why_unread):
+        return f"The rules of {node.name} were not read, and may hold the cause. {node.firewall.why_unread}"
+    return ""
