@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .. import _tracer
+from .. import _cnis, _tracer
 from .._core import LeftOut, Unavailable
 from .._core.connections import FirewallFile
 from .._model import Node
@@ -14,8 +14,7 @@ from . import boot, filtering, managed_firewalls
 _FLUSH = re.compile(r"\bflush\s+ruleset\b[^;\n]*")
 _TABLE = re.compile(r"^(?:(?:add|create) )?table\s+(?:(ip6?|inet|bridge|netdev|arp)\s+)?([\w./-]+)", re.M)
 _RULE = re.compile(r"(?:\[\d+:\d+\] )?-[AI] (\S+) ")
-# flannel adds its rules at the end of a chain. The others put theirs first.
-_APPENDED = ("FLANNEL", "CNI-")
+_APPENDED = re.compile(_cnis.any_of(("CNI-", *(profile.chains for profile in _cnis.PROFILES if profile.appends_rules))))
 
 
 @dataclass(frozen=True)
@@ -56,9 +55,11 @@ def _clusters_lines(table: _tracer.Table | None) -> Iterator[str]:
             yield from (rule.text for rule in chain.rules)
         elif chain.hook:
             own = [
-                rule for rule in chain.rules if _is_clusters(rule.target) or (rule.comment or "").startswith("cali:")
+                rule
+                for rule in chain.rules
+                if _is_clusters(rule.target) or (rule.comment or "").startswith(_cnis.RULE_COMMENTS)
             ]
-            last = [rule for rule in own if (rule.target or "").startswith(_APPENDED)]
+            last = [rule for rule in own if _APPENDED.match(rule.target or "")]
             yield from ("-I" + rule.text[2:] for rule in reversed(own) if rule not in last)
             yield from (rule.text for rule in last)
 

@@ -2,6 +2,7 @@
 
 import shlex
 
+from .. import _cnis
 from .._analysis import boot, trial
 from .._analysis.docker import Docker
 from .._core import Evidence, Finding, Fix, cite, manual
@@ -13,12 +14,13 @@ from .._tracer import DropKind
 from ._check import Check
 
 _MODULE = "br_netfilter"
+_LOADERS = _cnis.any_of(profile.loads_br_netfilter for profile in _cnis.PROFILES)
 _HARM = "a pod cannot reach a Service, such as DNS, whose endpoint is on the same node."
 
 
 def _is_loaded_at_boot(node: Node) -> bool:
     docker = Docker.on(node)
-    loaders = (node.installer.prepares_kernel, node.snapshot.processes("kube-router"), docker and docker.starts_at_boot)
+    loaders = (node.installer.prepares_kernel, node.snapshot.processes(_LOADERS), docker and docker.starts_at_boot)
     return any(loaders) or boot.loads_module(node, _MODULE)
 
 

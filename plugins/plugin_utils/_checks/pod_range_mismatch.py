@@ -5,10 +5,11 @@ from collections.abc import Container, Iterator
 
 import netaddr
 
+from .. import _cnis
 from .._analysis import sandboxes
 from .._core import Evidence, Finding, manual
 from .._core.symptoms import AddressShared, CutOff, NoSandbox, Symptom
-from .._model import Cluster, Node, once_per_cluster, proxy_config
+from .._model import Cluster, Node, proxy_config
 from .._probes import crossings
 from ._check import Check
 
@@ -32,9 +33,9 @@ def _cni_strays(node: Node, cluster: Cluster, explained: Container[Symptom]) -> 
         return None
     own = crossings.by_node(cluster)[node.name]
     shared = sandboxes.shared_addresses(node, cluster)
-    source = (
-        node.pod_network.cni.path if node.pod_network.cni and node.pod_network.cni.subnets else "flannel's subnet.env"
-    )
+    cni = node.pod_network.cni
+    elsewhere = (profile.subnets_source for profile in _cnis.PROFILES if profile.node_subnets(node.snapshot))
+    source = cni.path if cni and cni.subnets else next(elsewhere, "the pod network's settings")
     what = f"gives its pods addresses from {', '.join(used)}, but the cluster looks for them in {', '.join(given)}."
     evidence = [
         Evidence(source, f"subnet {', '.join(used)}"),
@@ -47,27 +48,23 @@ def _cni_strays(node: Node, cluster: Cluster, explained: Container[Symptom]) -> 
     return Finding("error", what, evidence, confirm, fix, explains, node.name)
 
 
-@once_per_cluster
-def _flannel_network(cluster: Cluster) -> list[str]:
-    settings = cluster.api.get("settings", {})
-    return [settings[key] for key in ("Network", "IPv6Network") if key in settings]
-
-
-def _outside_flannel(cluster: Cluster) -> Finding | None:
-    """flanneld stops at once on a node whose podCIDR is missing, or outside its network."""
-    network = _flannel_network(cluster)
-    nodes = [node for node in cluster.networked if network and node.kubelet.api_node and sandboxes.stuck(node, cluster)]
-    outside = [node for node in nodes if not _ranges(node.kubelet.pod_ranges) & _ranges(network)]
+def _outside_network(profile: _cnis.Profile, cluster: Cluster) -> Finding | None:
+    network = profile.fixed_network(cluster.api.get("settings", {}))
+    if network is None:
+        return None
+    nodes = [node for node in cluster.networked if node.kubelet.api_node and sandboxes.stuck(node, cluster)]
+    outside = [node for node in nodes if not _ranges(node.kubelet.pod_ranges) & _ranges(network.ranges)]
     if not outside:
         return None
+    ranges = ", ".join(network.ranges)
     names = ", ".join(node.name for node in outside[:5])
-    what = f"flannel's network is {', '.join(network)}, and has no part for {names}, so pods get no address there."
-    evidence = [Evidence("ConfigMap kube-flannel/kube-flannel-cfg", f"Network {', '.join(network)}")]
+    what = f"{profile.title}'s network is {ranges}, and has no part for {names}, so pods get no address there."
+    evidence = [Evidence(network.source, f"Network {ranges}")]
     for node in outside[:3]:
         given = ", ".join(node.kubelet.pod_ranges) or "is not set"
         evidence.append(Evidence(f"Node {node.node_name}", f"podCIDR {given}"))
     confirm = "kubectl get nodes -o custom-columns=NAME:.metadata.name,RANGES:.spec.podCIDRs"
-    fix = manual("Give flannel's net-conf.json and the controller manager's --cluster-cidr the same range.")
+    fix = manual(f"Give {profile.title}'s {network.file} and the controller manager's --cluster-cidr the same range.")
     explains = [key for node in outside for key in (NoSandbox(node.name), CutOff(node.name))]
     return Finding("error", what, evidence, confirm, fix, explains)
 
@@ -94,7 +91,7 @@ def _outside_proxy(cluster: Cluster) -> Finding | None:
 def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding | None]:
     for node in cluster.with_readable_cni:
         yield _cni_strays(node, cluster, explained) if node.links.are_readable else None
-    yield _outside_flannel(cluster) or _outside_proxy(cluster)
+    yield next(filter(None, (_outside_network(p, cluster) for p in _cnis.PROFILES)), None) or _outside_proxy(cluster)
 
 
 CHECK = Check("pod-range-mismatch", rank=180, on_symptoms=on_symptoms)

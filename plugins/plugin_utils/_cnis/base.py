@@ -1,13 +1,20 @@
 """What checks and repairs may ask of a pod network. The defaults describe one of which nothing is known."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from .._core import Evidence
 from .._snapshot import Snapshot
 
 # A Node's annotations.
 Notes = Mapping[str, str]
+Labels = Mapping[str, str]
+
+
+class Network(NamedTuple):
+    ranges: list[str]
+    source: str
+    file: str
 
 
 class Profile:
@@ -20,6 +27,10 @@ class Profile:
     makes_bridge = False
     # Its pods never take their addresses from the nodes' own network.
     has_own_range = False
+    # Its IPAM plugin, if that takes the addresses from pools in the API.
+    pool_ipam = ""
+    # Where `node_subnets` finds them, as a sentence has it.
+    subnets_source = ""
 
     # Names of links: the pods' bridge, and those that hold Service addresses.
     bridge = ""
@@ -37,6 +48,8 @@ class Profile:
     chains = policy_chains = transient_chains = ""
     # A regular expression for its rules in any chain, and the start of their comments.
     rule_marks = rule_comment = ""
+    # It adds its rules at the end of a chain. Most put theirs first.
+    appends_rules = False
 
     # The process without which its plugin does not work.
     agent = ""
@@ -45,6 +58,14 @@ class Profile:
     # The labels of the pod to replace when a tunnel must be made anew, and the installers that run it themselves.
     agent_labels: tuple[tuple[str, str], ...] = ()
     built_into: tuple[str, ...] = ()
+    # The process that makes its tunnels, and the names that its unit has where it runs on the host.
+    daemon = ""
+    units: tuple[str, ...] = ()
+    # The process that loads br_netfilter at each start.
+    loads_br_netfilter = ""
+
+    # How the kinds of its own policies begin, and a regular expression for labels that only it can see.
+    policy_kinds = hidden_labels = ""
 
     mtu_advice = "The bridge plugin takes it from `mtu` in its CNI file."
     hairpin_place = "for the bridge plugin"
@@ -55,6 +76,14 @@ class Profile:
 
     def cluster_ranges(self, snapshot: Snapshot) -> list[str]:
         return []
+
+    def fixed_network(self, settings: Mapping[str, str]) -> Network | None:
+        """If it stops at once on a node whose podCIDR is missing, or outside its own ranges."""
+        return None
+
+    def policy_labels(self, labels: Labels, namespace: str, of_namespace: Labels) -> Labels:
+        """A pod's labels, with those that it adds for its own policies to select."""
+        return labels
 
     def uses_ebpf(self, snapshot: Snapshot) -> bool:
         return False

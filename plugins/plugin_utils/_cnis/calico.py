@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from .._snapshot import Snapshot
-from .base import Profile
+from .base import Labels, Profile
 
 
 class Calico(Profile):
     name, title = "calico", "Calico"
     rank = 2
     has_own_range = True
+    pool_ipam = "calico-ipam"
     link_patterns = ("cali*", "tunl0", "vxlan*.calico", "wireguard.cali")
     # WireGuard is left out, since nodes may differ in it.
     tunnel_modules: ClassVar[Mapping[str, str]] = {"vxlan.calico": "vxlan", "tunl0": "ipip"}
@@ -25,6 +26,10 @@ class Calico(Profile):
     bgp_daemon = "bird6?"
     agent_labels = (("k8s-app", "calico-node"),)
     mtu_advice = "Calico takes it from veth_mtu in its ConfigMap, or from calicoNetwork.mtu in its Installation."
+    policy_kinds, hidden_labels = "Calico", r"serviceaccount|pcns\.|pcsa\."
+
+    def policy_labels(self, labels: Labels, namespace: str, of_namespace: Labels) -> Labels:
+        return {**labels, "projectcalico.org/namespace": namespace, "projectcalico.org/orchestrator": "k8s"}
 
     def uses_ebpf(self, snapshot: Snapshot) -> bool:
         return '"bpfin.cali"' in (snapshot.command_or_none("addresses") or "")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from .._snapshot import Snapshot
-from .base import Profile
+from .base import Labels, Profile
 
 
 class Cilium(Profile):
@@ -20,6 +20,12 @@ class Cilium(Profile):
     agent = "cilium-agent"
     agent_pods = "cilium-(?!operator)"
     mtu_advice = "Cilium takes it from its `mtu` option."
+    policy_kinds, hidden_labels = "Cilium", r"serviceaccount|io\.cilium\.k8s\.policy\."
+
+    def policy_labels(self, labels: Labels, namespace: str, of_namespace: Labels) -> Labels:
+        inherited = {f"io.cilium.k8s.namespace.labels.{key}": value for key, value in of_namespace.items()}
+        plain = {**labels, **inherited, "io.kubernetes.pod.namespace": namespace}
+        return {source + key: value for key, value in plain.items() for source in ("", "k8s:", "any:", "k8s.", "any.")}
 
     def uses_ebpf(self, snapshot: Snapshot) -> bool:
         return bool(snapshot.processes(self.agent))

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from .._core import Evidence
 from .._snapshot import Snapshot
-from .base import Notes, Profile
+from .base import Network, Notes, Profile
 
 _FILE = "/run/flannel/subnet.env"
 _PREFIX = "flannel.alpha.coreos.com/"
@@ -30,13 +30,15 @@ def _backend_data(notes: Notes, family: int) -> dict[str, str]:
 class Flannel(Profile):
     name = title = "flannel"
     rank = 1
-    makes_bridge = has_own_range = True
+    makes_bridge = has_own_range = appends_rules = True
+    subnets_source = "flannel's subnet.env"
     link_patterns = ("flannel*",)
     tunnels = "flannel.*"
     addressed_links = r"flannel\.\d+|cni0"
     chains = "FLANNEL-"
     rule_marks = "FLANNEL-|flanneld"
-    routers = "flanneld"
+    routers = daemon = "flanneld"
+    units = ("flanneld", "flannel")
     agent_pods = "(kube-)?flannel|(rke2-)?canal"
     agent_labels = (("app", "flannel"), ("k8s-app", "flannel"), ("k8s-app", "canal"))
     built_into = ("k3s",)
@@ -48,6 +50,10 @@ class Flannel(Profile):
 
     def cluster_ranges(self, snapshot: Snapshot) -> list[str]:
         return re.findall(r"^FLANNEL_(?:IPV6_)?NETWORK=(\S+)", snapshot.text(_FILE) or "", re.M)
+
+    def fixed_network(self, settings: Mapping[str, str]) -> Network | None:
+        ranges = [settings[key] for key in ("Network", "IPv6Network") if key in settings]
+        return Network(ranges, "ConfigMap kube-flannel/kube-flannel-cfg", "net-conf.json") if ranges else None
 
     def has_taken_over(self, snapshot: Snapshot, links: Iterable[str]) -> bool:
         return snapshot.text(_FILE) is not None and not any(name.startswith(("cali", "lxc")) for name in links)

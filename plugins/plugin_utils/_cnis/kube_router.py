@@ -4,7 +4,7 @@ from .base import Profile
 
 
 class KubeRouter(Profile):
-    name = title = routers = "kube-router"
+    name = title = routers = loads_br_netfilter = "kube-router"
     bridge = "kube-bridge"
     service_links = ("kube-dummy-if", "kube-bridge")
     tunnels = "kube-router.*"

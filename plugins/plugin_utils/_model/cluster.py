@@ -132,7 +132,7 @@ class Cluster:
     def _uses_pools(self) -> bool:
         """Calico makes a pool even where, as in Canal, another plugin hands out the addresses."""
         plugins = {node.pod_network.cni.ipam for node in self.with_readable_cni if node.pod_network.cni}
-        return not plugins or "calico-ipam" in plugins
+        return not plugins or any(profile.pool_ipam in plugins for profile in _cnis.PROFILES if profile.pool_ipam)
 
     @cached_property
     def with_kubelet(self) -> list[Node]:

@@ -1,17 +1,19 @@
 """Which pods a policy selects: one of Kubernetes, Calico or Cilium."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ...module_utils._objects import Requirement
+from .. import _cnis
+from .._cnis.base import Labels
 from .._parse import calico_selector
 from .._snapshot import ClusterView, Policy, Selector
 
 # Labels that a plugin gives a pod, and that a snapshot does not hold.
-_UNKNOWN_LABELS = re.compile(r"serviceaccount|pcns\.|pcsa\.|io\.cilium\.k8s\.policy\.")
+_UNKNOWN_LABELS = re.compile(_cnis.any_of(profile.hidden_labels for profile in _cnis.PROFILES))
 
 
-def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+def matches(selector: Selector, labels: Labels) -> bool:
     def holds(rule: Requirement) -> bool:
         present = rule["key"] in labels if "Exist" in rule["operator"] else labels.get(rule["key"]) in rule["values"]
         return present != ("Not" in rule["operator"])
@@ -20,9 +22,7 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
     return exact and all(map(holds, selector.get("matchExpressions") or ()))
 
 
-def selecting(
-    policies: Sequence[Policy], direction: str, namespace: str, labels: Mapping[str, str] | None
-) -> list[Policy]:
+def selecting(policies: Sequence[Policy], direction: str, namespace: str, labels: Labels | None) -> list[Policy]:
     """`direction` is Ingress or Egress. A pod whose labels are unknown may be selected by any policy near it."""
     return [
         policy
@@ -41,7 +41,7 @@ def allows_dns(policy: Policy) -> bool:
     )
 
 
-def _may_match(selector: Selector | str | None, labels: Mapping[str, str]) -> bool:
+def _may_match(selector: Selector | str | None, labels: Labels) -> bool:
     if _UNKNOWN_LABELS.search(str(selector)):
         return True
     if not isinstance(selector, str):
@@ -52,20 +52,12 @@ def _may_match(selector: Selector | str | None, labels: Mapping[str, str]) -> bo
         return True
 
 
-def _as_seen_by(
-    kind: str, labels: Mapping[str, str], namespace: str, of_namespace: Mapping[str, str]
-) -> dict[str, str]:
-    """Each plugin adds labels of its own to a pod's."""
-    if kind.startswith("Calico"):
-        return {**labels, "projectcalico.org/namespace": namespace, "projectcalico.org/orchestrator": "k8s"}
-    inherited = {f"io.cilium.k8s.namespace.labels.{key}": value for key, value in of_namespace.items()}
-    plain = {**labels, **inherited, "io.kubernetes.pod.namespace": namespace}
-    return {source + key: value for key, value in plain.items() for source in ("", "k8s:", "any:", "k8s.", "any.")}
+def _as_seen_by(kind: str, labels: Labels, namespace: str, of_namespace: Labels) -> Labels:
+    owners = (profile for profile in _cnis.PROFILES if profile.policy_kinds and kind.startswith(profile.policy_kinds))
+    return next(owners, _cnis.Profile()).policy_labels(labels, namespace, of_namespace)
 
 
-def others_selecting(
-    api: ClusterView, direction: str, namespace: str, labels: Mapping[str, str] | None
-) -> list[Policy]:
+def others_selecting(api: ClusterView, direction: str, namespace: str, labels: Labels | None) -> list[Policy]:
     """Calico's, Cilium's and the administrator's. Where it cannot be told, a policy is taken to select the pod."""
     of_namespace = {**api.get("namespaces", {}).get(namespace, {}), "projectcalico.org/name": namespace}
     return [

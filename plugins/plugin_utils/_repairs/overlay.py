@@ -36,8 +36,9 @@ def restart_agent(node: Node, cluster: Cluster) -> list[Step]:
     for pod in node.api.get("pods", ()):
         for key, value in (label for label in _AGENT_LABELS if label in pod["labels"].items()):
             return pods.replace(cluster, pod["name"], pod["uid"], {key: value}, namespace=pod["namespace"])
-    units = [process["unit"] for process in node.snapshot.processes("flanneld") if not process["pod"]]
-    units += [unit for unit in ("flanneld", "flannel") if node.snapshot.is_enabled(unit + ".service")]
+    daemons = node.snapshot.processes(_cnis.any_of(profile.daemon for profile in _cnis.PROFILES))
+    units = [process["unit"] for process in daemons if not process["pod"]]
+    units += [unit for each in _cnis.PROFILES for unit in each.units if node.snapshot.is_enabled(unit + ".service")]
     if unit := next(filter(None, units), None):
         return [steps.restart(node.name, unit)]
     is_built_in = node.installer.name in node.pod_network.profile.built_into
