@@ -7,8 +7,8 @@
   # An installer that follows must not go on with only some of its hosts.
   any_errors_fatal: true
   vars:
-    # A plain `true` here would outrank the inventory.
-    ansible_pipelining: "{{ hostvars[inventory_hostname].ansible_pipelining | default(true) }}"
+    # Unless the inventory turns it off, which `ansible_pipelining: true` would overrule.
+    audit_prefers_pipelining: true
   tasks:
     - name: Join kubespray's cluster group
       ansible.builtin.import_tasks: tasks/kubespray_group.yml

@@ -5,8 +5,8 @@
   become: true
   strategy: linear
   vars:
-    # A plain `true` here would outrank the inventory.
-    ansible_pipelining: "{{ hostvars[inventory_hostname].ansible_pipelining | default(true) }}"
+    # Unless the inventory turns it off, which `ansible_pipelining: true` would overrule.
+    audit_prefers_pipelining: true
   tasks:
     - name: Join kubespray's cluster group
       ansible.builtin.import_tasks: tasks/kubespray_group.yml

@@ -15,6 +15,9 @@ if not missing_libraries():
     from ..plugin_utils._run.fleet_stages import Context, run_stage
     from ..plugin_utils._run.variables import View
 
+    # Otherwise each worker's garbage collector would touch, and so copy, all of that.
+    gc.freeze()
+
 
 class ActionModule(Action):
     _requires_connection = False

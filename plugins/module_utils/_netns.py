@@ -4,11 +4,33 @@ from __future__ import annotations
 
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from typing import Callable, TypeVar
 
 T = TypeVar("T")
 _CLONE_NEWNET = 0x40000000
+
+
+def in_thread(work: Callable[[], T]) -> Callable[[], T]:
+    """Start `work`, and return what waits for it. Importing concurrent.futures takes longer than probing does."""
+    results: list[T] = []
+    errors: list[Exception] = []
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+        except Exception as error:
+            errors.append(error)
+
+    def wait() -> T:
+        thread.join()
+        if errors:
+            raise errors[0]
+        return results[0]
+
+    thread = threading.Thread(target=attempt)
+    thread.start()
+    return wait
 
 
 def inside(pid: int, namespace: str, work: Callable[[], T]) -> T:
@@ -25,5 +47,4 @@ def inside(pid: int, namespace: str, work: Callable[[], T]) -> T:
             os.close(descriptor)
         return work()
 
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(enter).result()
+    return in_thread(enter)()

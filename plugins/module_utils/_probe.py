@@ -12,9 +12,12 @@ import socket
 import struct
 import time
 from functools import partial
+from typing import TYPE_CHECKING
 
-from ._format import ProbeRecord, Try
 from ._netns import inside
+
+if TYPE_CHECKING:
+    from ._format import ProbeRecord, Try
 
 # Each try gets a new socket, so a new source port and a new pick by the load balancer.
 TRY_TIMES = (0.0, 0.5, 1.2, 2.0)

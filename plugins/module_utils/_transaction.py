@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-from typing import Iterator
+from typing import Iterator, cast
 
 from ._journal import Journal
 from ._kube_api import ApiError
@@ -153,11 +153,10 @@ def undo(run: str, wave: int | None = None, whole: bool = False) -> Answer:
         except _FAILURES as error:
             problems.append(explain(error))
             service_down = service_down or isinstance(error, ServiceDown)
-    return {
-        "changed": bool(undone),
-        "problems": problems,
+    details: Answer = {
         "kept": sorted(blocked),
         "service_down": service_down,
         "permanent": [entry["summary"] for entry in undone if entry["permanent"] and _was_done(entry)],
         "replacements": _replacements(undone),
     }
+    return cast(Answer, {"changed": bool(undone), "problems": problems, **{k: v for k, v in details.items() if v}})

@@ -49,7 +49,9 @@ import sys
 while "" in sys.path:
     sys.path.remove("")
 
+import gc
 import json
+import os
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -77,10 +79,13 @@ class SourceImporter:
 def main() -> None:
     if tuple(sys.version_info) < (3, 8):
         sys.exit("podnet.doctor requires a minimum of Python 3.8.")
+    # Collecting garbage, now or at the exit, would take a tenth of this short life.
+    gc.disable()
     arguments = json.loads(ARGUMENTS)
     sys.meta_path.insert(0, SourceImporter(json.loads(arguments["sources"])))
-    response = getattr(import_module("podnet._looks"), arguments["job"])(json.loads(arguments["request"]))
-    print(json.dumps({"changed": False, "response": json.dumps(response, separators=(",", ":"))}))
+    response = import_module("podnet._looks." + arguments["job"]).answer(json.loads(arguments["request"]))
+    print(json.dumps({"changed": False, "response": json.dumps(response, separators=(",", ":"))}), flush=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ from tests.support.scene import Scene  # noqa: E402
 # Runs in a process of its own, so that only the module's memory is counted.
 MODULE = """
 import itertools, json, sys
-from ansible_collections.podnet.doctor.plugins.module_utils import _conntrack, _looks, _netlink
+from ansible_collections.podnet.doctor.plugins.module_utils import _conntrack, _netlink
+from ansible_collections.podnet.doctor.plugins.module_utils._looks import collect
 from ansible_collections.podnet.doctor.plugins.module_utils._collect import reader, snapshot
 
 root, repeats = sys.argv.pop(), int(sys.argv.pop())
@@ -35,7 +36,7 @@ if repeats:
     datagram, done = (open(root + name, "rb").read() for name in ("/datagram", "/done"))
     replay = itertools.chain(itertools.repeat(datagram, repeats), [done])
     _conntrack.read = lambda: _conntrack.dns_entries(_netlink.messages(replay))
-response = _looks.collect(json.load(open(sys.argv[1])))
+response = collect.answer(json.load(open(sys.argv[1])))
 print(json.dumps({"response": json.dumps(response, separators=(",", ":"))}))
 """
 PER_DATAGRAM = 100

@@ -60,7 +60,9 @@ def test_only_the_outermost_layers_import_ansible():
 
 def test_reports_are_drawn_from_the_document_alone():
     views = [path for path in files_of("_report") if path.name != "document.py"]
-    assert uses(views, packages(LAYERS[LAYERS.index("_snapshot") : LAYERS.index("_report")])) == []
+    found = uses(views, packages(LAYERS[LAYERS.index("_snapshot") : LAYERS.index("_report")]))
+    # A plan is a document too.
+    assert [(file, name) for file, name in found if "._plan.format." not in name] == []
 
 
 def test_node_code_imports_no_controller_code():

@@ -11,7 +11,6 @@ import sys
 from typing import Iterator
 
 from .. import _netns, _rtnetlink
-from .._dns_log import mask_dns_log
 from .._format import Pod
 from .._mask import mask_resolv
 from .._mask_corefile import mask_corefile
@@ -41,7 +40,7 @@ def _address(digits: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     return ipaddress.ip_address(b"".join(int(word, 16).to_bytes(4, sys.byteorder) for word in words))
 
 
-def _listening(path: str, protocol: str, on_loopback: bool) -> Iterator[str]:
+def _listening(path: str, protocol: str) -> Iterator[tuple[str, bool]]:
     with open(path, encoding="ascii") as table:
         table.readline()
         for _, local, _, state, *_ in map(str.split, table):
@@ -52,16 +51,15 @@ def _listening(path: str, protocol: str, on_loopback: bool) -> Iterator[str]:
                     return
             elif protocol == "tcp" or int(port, 16) < _FIRST_EPHEMERAL_PORT:
                 address = _address(digits)
-                if (getattr(address, "ipv4_mapped", None) or address).is_loopback == on_loopback:
-                    yield f"{int(port, 16)}/{protocol}"
+                yield f"{int(port, 16)}/{protocol}", (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def _listens(reader: Reader, pid: int, on_loopback: bool = False) -> list[str]:
-    """The ports on which a pod can be called from outside itself, or those on which it calls itself."""
-    found: set[str] = set()
+def _listens(reader: Reader, pid: int) -> list[tuple[str, bool]]:
+    """A pod's ports, each with whether it is on the loopback."""
+    found: set[tuple[str, bool]] = set()
     for table in ("tcp", "tcp6", "udp", "udp6"):
         with contextlib.suppress(OSError):
-            found.update(_listening(f"{reader.root}/proc/{pid}/net/{table}", table[:3], on_loopback))
+            found.update(_listening(f"{reader.root}/proc/{pid}/net/{table}", table[:3]))
     return sorted(found)
 
 
@@ -101,6 +99,9 @@ def _without_a_process(reader: Reader, folders: dict[str, str], members: dict[st
 
 
 def _log(reader: Reader, path: str) -> str:
+    # Most nodes run no DNS pod, and need not compile its patterns.
+    from .._dns_log import mask_dns_log
+
     try:
         with open(reader.root + path, "rb") as stream:
             if stream.seek(max(0, os.fstat(stream.fileno()).st_size - _LOG_TAIL)):
@@ -139,6 +140,7 @@ def collect(reader: Reader, members: dict[str, list[int]], kubelet_roots: list[s
             if reader.link(f"/proc/{p}/ns/mnt") != reader.link("/proc/1/ns/mnt")
         )
         copy = next((path for path in copies if reader.exists(path) and not reader.link(path)), idle.get(uid))
+        ports = _listens(reader, pid) if pid else []
         pod: Pod = {
             "uid": uid,
             "namespace": namespace,
@@ -149,8 +151,8 @@ def collect(reader: Reader, members: dict[str, list[int]], kubelet_roots: list[s
             "addresses": addresses_in(reader, pid) if pid else [],
             "mtu": int(reader.peek(f"/proc/{pid}/root/sys/class/net/eth0/mtu") or 0) if pid else 0,
             "peer_index": reader.peek(f"/proc/{pid}/root/sys/class/net/eth0/iflink").strip() if pid else "",
-            "listens": _listens(reader, pid) if pid else [],
-            "listens_on_loopback": _listens(reader, pid, on_loopback=True) if pid else [],
+            "listens": [port for port, on_loopback in ports if not on_loopback],
+            "listens_on_loopback": [port for port, on_loopback in ports if on_loopback],
             "gateway": _gateway(reader, pid) if pid else "",
             "resolv": {"path": copy, "text": mask_resolv(reader.peek(copy))} if copy else None,
         }

@@ -5,6 +5,7 @@ The node only follows references to learn which files to send. The controller de
 
 from __future__ import annotations
 
+import fnmatch
 import glob
 import os
 import re
@@ -111,10 +112,11 @@ def _read_unit(reader: Reader, unit: str, running: list[str]) -> Iterator[str]:
 
 
 def _read_units(reader: Reader, kubelets: list[Process]) -> str:
-    names = (*(glob.escape(process["unit"]) for process in kubelets), *_UNITS)
+    listed = map(os.path.basename, reader.glob(*(folder + "/*.service*" for folder in UNIT_DIRS)))
+    present = [name.rpartition(".service")[0] for name in listed if name.endswith((".service", ".service.d"))]
     # A file that two units share is masked for the first, so kubelet's comes first.
-    patterns = [f"{folder}/{name}.service{end}" for name in names for folder in UNIT_DIRS for end in ("", ".d")]
-    units = dict.fromkeys(os.path.basename(path).rpartition(".service")[0] for path in reader.glob(*patterns))
+    names = (*(glob.escape(process["unit"]) for process in kubelets), *_UNITS)
+    units = dict.fromkeys(unit for name in names for unit in fnmatch.filter(present, name))
     return "\n".join(
         text for unit in units for text in _read_unit(reader, unit, [p["name"] for p in kubelets if p["unit"] == unit])
     )

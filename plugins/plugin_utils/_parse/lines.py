@@ -10,7 +10,7 @@ BOM = "\ufeff"
 BOM_REASON = "a byte-order mark stands before it"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Line:
     """A place in a file, and what stands there."""
 

@@ -49,6 +49,11 @@ class Finding(TypedDict, total=False):
     fix: Fix
 
 
+class Cluster(TypedDict):
+    cni: str
+    proxy_mode: str
+
+
 class Host(TypedDict, total=False):
     status: str
     installer: str | None
@@ -125,6 +130,11 @@ class Difference(TypedDict):
     cited_by: list[str]
 
 
+class NotCompared(TypedDict):
+    host: str
+    reason: str
+
+
 class Baseline(TypedDict):
     run: str | None
     status: str
@@ -132,7 +142,7 @@ class Baseline(TypedDict):
     gone_findings: list[str]
     newly_failing: int
     changes: list[Difference]
-    not_compared: list[dict[str, str]]
+    not_compared: list[NotCompared]
 
 
 class Audit(TypedDict):
@@ -151,7 +161,7 @@ class Report(Audit, total=False):
     fail_on: str
     checks: list[str]
     checks_left_out: list[str]
-    clusters: dict[str, dict[str, str]]
+    clusters: dict[str, Cluster]
     hosts: dict[str, Host]
     explanations: dict[str, dict[str, list[str]]]
     connections: list[Connection]

@@ -17,12 +17,8 @@ def note_losses(work: Workspace, host: str, tries: list[list[Try]]) -> None:
 
 def witness_step(step: str, ask: Ask, work: Workspace, host: str) -> None:
     """`step` is watch, resend or gather. Each host must have done one before any host does the next."""
-    request = work.watches[host].get()
-    if (
-        request is None
-        or (step == "resend" and not request["paths"])
-        or (step != "watch" and not request.get("before"))
-    ):
+    request = work.watches[host].read()
+    if (step == "resend" and not request["paths"]) or (step != "watch" and not request.get("before")):
         return
     response = ask("witness", {**request, "step": step})
     if step == "gather":

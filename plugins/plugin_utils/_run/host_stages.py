@@ -94,6 +94,8 @@ def probe(remote: Remote, work: Workspace) -> Result:
 
 
 def _witness(step: str, remote: Remote, work: Workspace) -> Result:
+    if not work.watches[remote.host].path.exists():
+        return {"skipped": True}
     # Without this host's account, the witness concludes nothing about the paths through it.
     with contextlib.suppress(HostFailure):
         follow_up.witness_step(step, remote.call, work, remote.host)
@@ -234,7 +236,7 @@ def history(remote: Remote, work: Workspace) -> Result:
 
 
 def verdict(remote: Remote, work: Workspace) -> Result:
-    return work.verdicts[remote.host].get() or {}
+    return work.verdicts[remote.host].get() or {"skipped": True}
 
 
 STAGES: dict[str, Callable[[Remote, Workspace], Result]] = {

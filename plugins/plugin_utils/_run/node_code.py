@@ -1,23 +1,49 @@
 """Which module does a job on a node, and the code that travels with `look`."""
 
 import json
+import re
+from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
 
 _FOLDER = Path(__file__).parents[2] / "module_utils"
+_JOBS = ("collect", "probe", "witness", "locate")
+_RELATIVE_IMPORT = re.compile(r"^ *from (\.[\w.]*) import (\([^)]*\)|.*)", re.M)
 
 
-def _module_name(path: Path) -> str:
-    return ".".join(("podnet", *path.relative_to(_FOLDER).with_suffix("").parts)).removesuffix(".__init__")
+def _read_sources() -> dict[str, str]:
+    found = {}
+    for path in _FOLDER.rglob("*.py"):
+        name = ".".join(("podnet", *path.relative_to(_FOLDER).with_suffix("").parts))
+        found[name.removesuffix(".__init__")] = path.read_text("utf-8")
+    return {**found, "podnet": ""}
 
 
-_PATHS = [*_FOLDER.glob("*.py"), *_FOLDER.glob("_collect/*.py")]
-# Read once, before the workers fork.
-_SOURCES = json.dumps({"podnet": "", **{_module_name(path): path.read_text("utf-8") for path in _PATHS}})
+def _needed_by(job: str, sources: dict[str, str]) -> dict[str, str]:
+    """Its module, and all that this imports at any depth."""
+    needed, waiting = {}, [f"podnet._looks.{job}"]
+    while waiting:
+        name = waiting.pop()
+        if name in needed or name not in sources:
+            continue
+        needed[name], package = sources[name], name.rpartition(".")[0]
+        waiting.append(package)
+        for origin, imported in _RELATIVE_IMPORT.findall(sources[name]):
+            module = resolve_name(origin, package)
+            waiting += [module, *(f"{module}.{word}" for word in re.findall(r"\w+", imported))]
+    return needed
 
 
-def invocation(job: str, request: Any) -> tuple[str, dict[str, str]]:
+def _payloads() -> dict[str, str]:
+    sources = _read_sources()
+    return {job: json.dumps(_needed_by(job, sources)) for job in _JOBS}
+
+
+# Made once, before the workers fork.
+_PAYLOADS = _payloads()
+
+
+def invocation(job: str, request: object) -> tuple[str, dict[str, str]]:
     """The module's name and arguments."""
-    if job in ("collect", "probe", "witness", "locate"):
-        return "look", {"job": job, "sources": _SOURCES, "request": json.dumps(request)}
+    if job in _JOBS:
+        return "look", {"job": job, "sources": _PAYLOADS[job], "request": json.dumps(request)}
     return job, {"request": json.dumps(request)}

@@ -15,6 +15,7 @@ from .host_failure import HostFailure
 # Without these, a connection that a repair has cut would hang for as long as TCP allows.
 _KEEPALIVE = "-o ServerAliveInterval=5 -o ServerAliveCountMax=4"
 _SSH_FAILED = 255
+_PIPELINING = ("ansible_pipelining", "ansible_ssh_pipelining")
 _SSH_OPTIONS = ("ssh_args", "ssh_common_args", "ssh_extra_args")
 
 
@@ -39,6 +40,8 @@ class Remote:
             and constants.config.get_config_value("INTERPRETER_PYTHON") == "auto"
         ):
             self.variables = {**self.variables, "ansible_python_interpreter": "auto_silent"}
+        if self.variables.get("audit_prefers_pipelining") and not any(name in self.variables for name in _PIPELINING):
+            self._connection.set_option("pipelining", True)
         if self._is_ssh:
             common = (self._connection.get_option("ssh_common_args"), _KEEPALIVE, self._bastion_proxy())
             self._connection.set_option("ssh_common_args", " ".join(filter(None, common)))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import fnmatch
 import re
+import sys
 from collections.abc import Mapping
 from functools import cached_property
 from typing import cast
 
 from ...module_utils._format import File, Platform, Process, Record, Sections
-from .._core import Unavailable
+from .._core import Unavailable, grouped
+
+_WILDCARD = re.compile(r"[*?[]")
 
 
 class _Parts(dict[str, object]):
@@ -51,12 +54,18 @@ class Snapshot:
 
     def paths(self, *patterns: str) -> list[str]:
         """Recorded files, by pattern and then by name. As in a shell, * stops at a slash."""
-        return [
-            path
-            for pattern in patterns
-            for path in sorted(fnmatch.filter(self.files, pattern))
-            if path.count("/") == pattern.count("/") and "missing" not in self.files[path]
-        ]
+        found = []
+        for pattern in patterns:
+            folder = pattern.rpartition("/")[0]
+            near = self.files if _WILDCARD.search(folder) else self._by_folder.get(folder)
+            for path in sorted(fnmatch.filter(near, pattern)) if near else ():
+                if path.count("/") == pattern.count("/") and "missing" not in self.files[path]:
+                    found.append(path)
+        return found
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[str]]:
+        return grouped((sys.intern(path.rpartition("/")[0]), path) for path in self.files)
 
     def real_path(self, path: str) -> str:
         return str(self.files.get(path, {}).get("real", path))

@@ -46,7 +46,7 @@ class Flow:
     enters: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Hop:
     host: str
     direction: Direction

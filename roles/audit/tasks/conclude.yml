@@ -14,5 +14,4 @@
 - name: Set each host's status
   podnet.doctor.host:
     stage: verdict
-  when: audit_verdicts.any
   run_once: "{{ not audit_verdicts.any }}"

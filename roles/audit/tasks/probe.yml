@@ -1,9 +1,8 @@
 ---
-# Ansible starts a worker for each host only to skip it, so a task that has nothing to do runs once.
+# Ansible starts a worker for each host only to skip it, so a stage that has nothing to do runs once.
 - name: Probe from the pods
   podnet.doctor.host:
     stage: probe
-  when: audit_aim.probing
   run_once: "{{ not audit_aim.probing }}"
 
 - name: Aim at the names that were looked up
@@ -27,17 +26,14 @@
 - name: Watch for them
   podnet.doctor.host:
     stage: watch
-  when: audit_witness.watching
   run_once: "{{ not audit_witness.watching }}"
 
 - name: Send them again
   podnet.doctor.host:
     stage: resend
-  when: audit_witness.watching
   run_once: "{{ not audit_witness.watching }}"
 
 - name: Gather what was seen
   podnet.doctor.host:
     stage: gather
-  when: audit_witness.watching
   run_once: "{{ not audit_witness.watching }}"

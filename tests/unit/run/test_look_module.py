@@ -1,9 +1,11 @@
 """The `look` module as Ansible runs it: with its arguments written in, from a pipe."""
 
+import ast
 import json
 import socket
 import subprocess
 import sys
+from importlib.util import resolve_name
 
 import pytest
 from ansible_collections.podnet.doctor.plugins.plugin_utils._run import node_code
@@ -44,3 +46,14 @@ def test_it_probes_and_imports_nothing_from_the_current_directory(look, tmp_path
         probe = {"protocol": "tcp", "address": "127.0.0.1", "port": server.getsockname()[1]}
         answer = look("probe", {"probes": [probe], "seconds": 0, "kubelets": [], "kubeconfig": ""})
     assert answer["tries"][0][0]["outcome"] == "connected"
+
+
+@pytest.mark.parametrize("job", ["collect", "probe", "witness", "locate"])
+def test_a_job_brings_all_that_it_may_import_and_little_else(job):
+    sources = json.loads(node_code.invocation(job, {})[1]["sources"])
+    for name, source in sources.items():
+        for found in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom) and node.level):
+            origin = resolve_name("." * found.level + (found.module or ""), name.rpartition(".")[0])
+            wanted = {origin} if found.module else {f"{origin}.{each.name}" for each in found.names}
+            assert wanted <= sources.keys(), name
+    assert ("podnet._collect" in sources) == (job == "collect") and "podnet._steps" not in sources

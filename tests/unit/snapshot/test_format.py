@@ -8,8 +8,8 @@ from ansible_collections.podnet.doctor.plugins.plugin_utils._snapshot import Rec
 
 from tests import recordings
 
-# Collectors that only record files leave None under their names. The run adds `audit`.
-UNTYPED = {"commands", "boot_files", "firewall_files", "extra_files", "audit"}
+# Collectors that only record files leave None under their names.
+UNTYPED = {"commands", "boot_files", "firewall_files", "extra_files"}
 
 
 def misfits(value, kind, place=""):
@@ -22,6 +22,8 @@ def misfits(value, kind, place=""):
         hints = typing.get_type_hints(kind)
         unknown = [f"{place}/{key}" for key in value.keys() - hints.keys() - UNTYPED]
         return unknown + [m for key in value.keys() & hints for m in misfits(value[key], hints[key], f"{place}/{key}")]
+    if origin is tuple and isinstance(value, list):
+        return [m for item, each in zip(value, inner, strict=True) for m in misfits(item, each, place)]
     if origin in (list, dict) and isinstance(value, origin):
         return [m for item in (value.values() if origin is dict else value) for m in misfits(item, inner[-1], place)]
     plain = (int, float) if kind is float else origin or (dict if typing.is_typeddict(kind) else kind)

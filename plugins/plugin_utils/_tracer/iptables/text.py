@@ -1,6 +1,7 @@
 """Reads `iptables-save` into tables, and applies iptables commands to them."""
 
 import re
+import sys
 from dataclasses import dataclass, field, replace
 
 from ..rules.model import NFT_FAMILIES, Chain, Rule, Table
@@ -29,14 +30,14 @@ class Saved:
     problems: list[str] = field(default_factory=list)
 
 
-def new_chain(backend: str, table: str, name: str, policy: str = "ACCEPT") -> Chain:
+def new_chain(backend: str, table: str, name: str, policy: str = "ACCEPT", rules: tuple[Rule, ...] = ()) -> Chain:
     priority = BUILT_IN_PRIORITIES.get(table, {}).get(name)
     if priority is None:
-        return Chain(name)
+        return Chain(name, rules=rules)
     if table == "security" and backend != "legacy":
         priority = 150
     kind = "nat" if table == "nat" else "route" if (table, name) == ("mangle", "OUTPUT") else "filter"
-    return Chain(name, policy, name.lower(), priority, type=kind)
+    return Chain(name, policy, name.lower(), priority, rules, kind)
 
 
 def is_built_in(table: str, name: str) -> bool:
@@ -52,7 +53,8 @@ def parse_saved(backend: str, family: int, text: str) -> Saved:
         line = raw.strip()
         if name and (found := _RULE.fullmatch(line)) and (found[3] in rules or is_built_in(name, found[3])):
             chain = rules.setdefault(found[3], [])
-            chain.append(Rule(found[2], len(chain) + 1, None, int(found[1]) if found[1] else None))
+            # The nodes of a cluster have most of their rules in common.
+            chain.append(Rule(sys.intern(found[2]), len(chain) + 1, None, int(found[1]) if found[1] else None))
         elif not line or line[0] == "#":
             if found := _INCOMPLETE.match(line):
                 saved.incompatible.add(found[1])
@@ -63,7 +65,7 @@ def parse_saved(backend: str, family: int, text: str) -> Saved:
             rules.setdefault(words[0], [])
         elif name and line == "COMMIT":
             chains = {
-                each: replace(new_chain(backend, name, each, policies.get(each, "ACCEPT")), rules=tuple(held))
+                each: new_chain(backend, name, sys.intern(each), policies.get(each, "ACCEPT"), tuple(held))
                 for each, held in rules.items()
             }
             saved.tables[name] = Table(backend, NFT_FAMILIES[family], name, chains)

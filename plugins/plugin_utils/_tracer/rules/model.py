@@ -82,7 +82,7 @@ class Chain:
 
     def with_rules(self, rules: Iterable[Rule]) -> Chain:
         numbered = (rule if rule.position == n else replace(rule, position=n) for n, rule in enumerate(rules, 1))
-        return replace(self, rules=tuple(numbered))
+        return Chain(self.name, self.policy, self.hook, self.priority, tuple(numbered), self.type, self.devices)
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,15 @@ class Branch(NamedTuple):
     hits: tuple[Hit, ...] = ()
     reason: str = ""
 
+    def following(self, earlier: "Branch") -> "Branch":
+        return Branch(self.packet, self.end, earlier.hits + self.hits, self.reason) if earlier.hits else self
+
 
 Branches = dict[Branch, Doubts]
 
 
 def is_possible(doubts: Doubts) -> bool:
-    return not any(isinstance(question, Fact) and (question, 1 - answer) in doubts for question, answer in doubts)
+    return not doubts or not any(isinstance(asked, Fact) and (asked, 1 - answer) in doubts for asked, answer in doubts)
 
 
 def merge(branches: dict[_Key, Doubts], key: _Key, doubts: Doubts) -> None:
@@ -85,7 +88,7 @@ class ChainWalk:
         return self._walked[key]
 
     def _rules(self, table: Table, chain: Chain, packet: Packet) -> Branches:
-        scope = self._scope._replace(table=table)
+        scope = self._scope if table is self._scope.table else self._scope._replace(table=table)
         live: Branches = {Branch(packet): CERTAIN}
         ended: Branches = {}
         programs = chain.programs
@@ -100,14 +103,13 @@ class ChainWalk:
             for branch, doubts in before.items():
                 for changed, verdict, assumed in _run(program, branch.packet, scope, chain, rule):
                     for after, deeper in self._follow(scope, chain, rule, changed, verdict).items():
-                        after = after._replace(hits=branch.hits + after.hits)
-                        merge(ended if after.end else live, after, doubts | assumed | deeper)
+                        merge(ended if after.end else live, after.following(branch), doubts | assumed | deeper)
             if len(live) > MAX_LIVE_BRANCHES:
                 raise UntraceableError(f"more than {MAX_LIVE_BRANCHES} open branches at {place(table, chain, rule)}")
             if not live:
                 break
         for branch, doubts in live.items():
-            merge(ended, branch._replace(end="return"), doubts)
+            merge(ended, Branch(branch.packet, "return", branch.hits), doubts)
         return ended
 
     def _follow(self, scope: Scope, chain: Chain, rule: Rule, packet: Packet, verdict: Verdict | None) -> Branches:
@@ -129,7 +131,7 @@ class ChainWalk:
                 for branch, doubts in self._chain(*found, packet).items():
                     end = "" if branch.end == "return" and kind == "jump" else branch.end
                     hits = tuple(hit._replace(via=(chain.name, *hit.via)) for hit in branch.hits)
-                    merge(results, branch._replace(end=end, hits=hits), doubts)
+                    merge(results, Branch(branch.packet, end, hits, branch.reason), doubts)
                 return results
             reason = f"{verdict.argument}, which is no known chain or target"
         return {Branch(packet, "unknown", reason=f"{place(scope.table, chain, rule)}: {reason}"): CERTAIN}

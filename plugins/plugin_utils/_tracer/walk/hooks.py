@@ -114,7 +114,7 @@ def _advance(branches: Branches, run: Callable[[Packet], Branches]) -> Branches:
             merge(results, branch, doubts)
             continue
         for after, assumed in run(branch.packet).items():
-            merge(results, after._replace(hits=branch.hits + after.hits), doubts | assumed)
+            merge(results, after.following(branch), doubts | assumed)
         if len(results) > MAX_BRANCHES:
             raise UntraceableError(f"more than {MAX_BRANCHES} branches in one hook")
     return results

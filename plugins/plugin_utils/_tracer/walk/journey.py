@@ -50,7 +50,7 @@ class Journey(NamedTuple):
     @property
     def is_guess(self) -> bool:
         """Whether it rests on a set that was not read."""
-        return any(isinstance(question, Fact) for question, _ in self.doubts)
+        return bool(self.doubts) and any(isinstance(question, Fact) for question, _ in self.doubts)
 
     def carrying(self, **changes: Any) -> Journey:
         return self._replace(packet=self.packet._replace(**changes))
@@ -153,14 +153,14 @@ class Traversal:
 
     def through(self, hook: str, journey: Journey, move: Move, below: int | None = None) -> None:
         """Run a hook, and go on with a move for each branch that survives it."""
+        if hook in ("ingress", "egress") and not journey.host.ruleset.hooked(journey.packet.family, hook):
+            self.then(move, journey)
+            return
         for after in self._survivors(hook, journey, below):
             self.then(move, after)
 
     def _survivors(self, hook: str, journey: Journey, below: int | None) -> Iterator[Journey]:
         host, before = journey.host, journey.packet
-        if hook in ("ingress", "egress") and not host.ruleset.hooked(before.family, hook):
-            yield journey
-            return
         entries = [entry for name, entry in journey.entries if name == host.name]
         for branch, doubts in Hook(host, hook, entries, self._past_drops).run(before, below).items():
             packet = branch.packet
