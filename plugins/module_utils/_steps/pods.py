@@ -54,8 +54,15 @@ class _Pods:
         if is_ready(pod) and self.query:
             selected = (term.partition("=")[0] for term in self.selector.split(","))
             self.label(pod["metadata"]["name"], dict.fromkeys((*selected, _OWNER_LABEL)))
+            wait_for(lambda: not self._is_endpoint(pod), _SCHEDULER_SECONDS)
+            # No node says when its kube-proxy has caught up with that.
             time.sleep(_PROXY_SYNC_SECONDS)
         self.delete(pod)
+
+    def _is_endpoint(self, pod: Pod) -> bool:
+        slices = self.api.items(f"/apis/discovery.k8s.io/v1/namespaces/{pod['metadata']['namespace']}/endpointslices")
+        listed = (endpoint for each in slices for endpoint in each.get("endpoints") or ())
+        return any(pod["status"]["podIP"] in endpoint["addresses"] for endpoint in listed)
 
     def wait_until_gone(self, pod: Pod) -> None:
         def is_gone() -> bool:
