@@ -18,7 +18,7 @@ options:
     choices: [collect, probe, witness, locate]
     required: true
   sources:
-    description: The collection's node code by module name, as JSON.
+    description: The collection's node code by module name, as JSON, compressed with zlib, in Base64.
     type: str
     required: true
   request:
@@ -49,9 +49,11 @@ import sys
 while "" in sys.path:
     sys.path.remove("")
 
+import binascii
 import gc
 import json
 import os
+import zlib
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -82,7 +84,7 @@ def main() -> None:
     # Collecting garbage, now or at the exit, would take a tenth of this short life.
     gc.disable()
     arguments = json.loads(ARGUMENTS)
-    sys.meta_path.insert(0, SourceImporter(json.loads(arguments["sources"])))
+    sys.meta_path.insert(0, SourceImporter(json.loads(zlib.decompress(binascii.a2b_base64(arguments["sources"])))))
     response = import_module("podnet._looks." + arguments["job"]).answer(json.loads(arguments["request"]))
     print(json.dumps({"changed": False, "response": json.dumps(response, separators=(",", ":"))}), flush=True)
     os._exit(0)

@@ -7,7 +7,6 @@ import re
 from .._format import DockerFacts, Process
 from .._mask import mask_json
 from .._run import which
-from . import docker_data
 from .reader import FILE_LIMIT, Reader
 from .settings import paths_after
 
@@ -78,6 +77,9 @@ def collect(reader: Reader, processes: list[Process]) -> DockerFacts | None:
     daemon = next((path for path in _DAEMONS if reader.exists(path)), None)
     if daemon is None:
         return None
+    # Most nodes have no Docker, and need not compile this.
+    from . import docker_data
+
     running = [process for process in processes if process["name"] == "dockerd"]
     arguments = " ".join(" ".join(process["args"]) for process in running)
     config = next(iter(paths_after("config-file", arguments)), docker_data.DEFAULT_CONFIG)

@@ -1,7 +1,9 @@
 """Which module does a job on a node, and the code that travels with `look`."""
 
+import base64
 import json
 import re
+import zlib
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -35,10 +37,11 @@ def _needed_by(job: str, sources: dict[str, str]) -> dict[str, str]:
 
 def _payloads() -> dict[str, str]:
     sources = _read_sources()
-    return {job: json.dumps(_needed_by(job, sources)) for job in _JOBS}
+    packed = {job: zlib.compress(json.dumps(_needed_by(job, sources)).encode()) for job in _JOBS}
+    return {job: base64.b64encode(packed[job]).decode() for job in _JOBS}
 
 
-# Made once, before the workers fork.
+# Compressed once, before the workers fork. Otherwise ssh would do it for each host.
 _PAYLOADS = _payloads()
 
 

@@ -1,10 +1,12 @@
 """The `look` module as Ansible runs it: with its arguments written in, from a pipe."""
 
 import ast
+import base64
 import json
 import socket
 import subprocess
 import sys
+import zlib
 from importlib.util import resolve_name
 
 import pytest
@@ -50,7 +52,7 @@ def test_it_probes_and_imports_nothing_from_the_current_directory(look, tmp_path
 
 @pytest.mark.parametrize("job", ["collect", "probe", "witness", "locate"])
 def test_a_job_brings_all_that_it_may_import_and_little_else(job):
-    sources = json.loads(node_code.invocation(job, {})[1]["sources"])
+    sources = json.loads(zlib.decompress(base64.b64decode(node_code.invocation(job, {})[1]["sources"])))
     for name, source in sources.items():
         for found in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom) and node.level):
             origin = resolve_name("." * found.level + (found.module or ""), name.rpartition(".")[0])
