@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fnmatch
 import re
-import sys
 from collections.abc import Mapping
 from functools import cached_property
 from typing import cast
@@ -65,7 +64,7 @@ class Snapshot:
 
     @cached_property
     def _by_folder(self) -> dict[str, list[str]]:
-        return grouped((sys.intern(path.rpartition("/")[0]), path) for path in self.files)
+        return grouped((path.rpartition("/")[0], path) for path in self.files)
 
     def real_path(self, path: str) -> str:
         return str(self.files.get(path, {}).get("real", path))

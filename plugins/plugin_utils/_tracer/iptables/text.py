@@ -1,7 +1,6 @@
 """Reads `iptables-save` into tables, and applies iptables commands to them."""
 
 import re
-import sys
 from dataclasses import dataclass, field, replace
 
 from ..rules.model import NFT_FAMILIES, Chain, Rule, Table
@@ -53,8 +52,7 @@ def parse_saved(backend: str, family: int, text: str) -> Saved:
         line = raw.strip()
         if name and (found := _RULE.fullmatch(line)) and (found[3] in rules or is_built_in(name, found[3])):
             chain = rules.setdefault(found[3], [])
-            # The nodes of a cluster have most of their rules in common.
-            chain.append(Rule(sys.intern(found[2]), len(chain) + 1, None, int(found[1]) if found[1] else None))
+            chain.append(Rule(found[2], len(chain) + 1, None, int(found[1]) if found[1] else None))
         elif not line or line[0] == "#":
             if found := _INCOMPLETE.match(line):
                 saved.incompatible.add(found[1])
@@ -65,7 +63,7 @@ def parse_saved(backend: str, family: int, text: str) -> Saved:
             rules.setdefault(words[0], [])
         elif name and line == "COMMIT":
             chains = {
-                each: new_chain(backend, name, sys.intern(each), policies.get(each, "ACCEPT"), tuple(held))
+                each: new_chain(backend, name, each, policies.get(each, "ACCEPT"), tuple(held))
                 for each, held in rules.items()
             }
             saved.tables[name] = Table(backend, NFT_FAMILIES[family], name, chains)

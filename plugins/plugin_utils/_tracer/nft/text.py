@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +13,7 @@ from ..rules.model import Chain, Rule, Table
 _FAMILIES = ("ip", "ip6", "inet", "bridge", "netdev", "arp")
 _PRIORITIES = {"raw": -300, "mangle": -150, "dstnat": -100, "filter": 0, "security": 50, "srcnat": 100, "out": 100}
 # Plain and quoted text, and what ends it.
-_PIECE = re.compile(r'((?:[^"#{};\n]+|"[^"\n]*"|")*)(#[^\n]*\n|[{};\n])')
+_PIECE = re.compile(r'([^"#{};\n]*(?:"(?:[^"\n]*")?[^"#{};\n]*)*)(#[^\n]*\n|[{};\n])')
 _OPENS_BLOCK = re.compile(r"(?!(?:(?:add|create|insert|replace|delete) +)?(?:rule|element)\b|define\b)")
 _COUNTER = re.compile(r"counter packets (\d{1,20}) bytes \d+")
 _HANDLE = re.compile(r"# handle (\d{1,20})\s*$")
@@ -32,9 +31,8 @@ def _scan(text: str) -> Iterator[tuple[int, str, int | None]]:
     depth = 0  # depth counts the braces inside a statement
     blocks: list[bool] = []  # whether each open block can hold further blocks
     pieces: list[str] = []
-    for found in _PIECE.finditer(text + "\n"):
-        token = found[2]
-        pieces.append(found[1].strip())
+    for piece, token in map(re.Match.groups, _PIECE.finditer(text + "\n")):
+        pieces.append(piece.strip())
         if depth:
             depth += (token == "{") - (token == "}")
             if token in "{};":
@@ -213,7 +211,7 @@ class NftReader:
 def _rule(statement: str, position: int, handle: int | None) -> Rule:
     counter = _COUNTER.search(statement)
     text = _COUNTER.sub("counter", statement) if counter else statement
-    return Rule(sys.intern(text), position, handle, int(counter[1]) if counter else None, native=True)
+    return Rule(text, position, handle, int(counter[1]) if counter else None, native=True)
 
 
 def _hooked(chain: Chain, statement: str) -> Chain:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from .model import Chain, Rule, Table
 
@@ -39,24 +40,31 @@ _TABLES = [
 _DOCKER_BRIDGE = re.compile(r"-[io] (docker0|br-[0-9a-f]{12})\b")
 
 
-def _named(patterns: Sequence[tuple[re.Pattern[str], str]], name: str) -> str | None:
-    return next((owner for pattern, owner in patterns if pattern.match(name)), None)
+@cache
+def _table_owner(name: str) -> str | None:
+    return next((owner for pattern, owner in _TABLES if pattern.match(name)), None)
+
+
+# A large node has tens of thousands of chains, and its neighbours have the same.
+@cache
+def _chain_owner(name: str) -> str | None:
+    return next((owner for pattern, owner in _CHAINS if pattern.match(name)), None)
 
 
 def owner_of(table: Table, via: Sequence[str], chain: Chain, rule: Rule | None) -> str | None:
     """The owner of a rule, or of the chain's policy if there is no rule."""
-    by_table = _named(_TABLES, table.name)
-    by_chain = _named(_CHAINS, chain.name)
+    by_table = _table_owner(table.name)
+    by_chain = _chain_owner(chain.name)
     if by_chain == "network-policy" or (by_chain and not by_table):
         return by_chain
     if by_table:
         return by_table
     # firewalld's zone chains have free names, but only its own chains lead to them.
-    if any(_named(_CHAINS, name) == "firewalld" for name in via):
+    if any(_chain_owner(name) == "firewalld" for name in via):
         return "firewalld"
     if chain.hook is None:
         return None
-    callers = {_named(_CHAINS, each.target or "") for each in chain.rules}
+    callers = {_chain_owner(each.target or "") for each in chain.rules}
     if rule is None:
         return "ufw" if "ufw" in callers else None
     if "firewalld" in callers and rule.position == len(chain.rules) and rule.target == "REJECT":
