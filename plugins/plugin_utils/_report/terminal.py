@@ -92,10 +92,15 @@ def _needs(screen: Screen, report: Report) -> None:
     explained = [group for group in unsettled if group.first["cause"] and not group.first["suspects"]]
     if explained:
         screen.say(f"Failed: {'; '.join(group.title for group in explained[:_NEED_GROUPS])}.", 9)
-    others = [group for group in unsettled if group not in explained]
+    said = {gap["reason"] for gap in report["not_checked"]}
+    unchecked = [group for group in unsettled if group.first["state"] == "unproved" and group.first["reason"] in said]
+    if unchecked:
+        titles = "; ".join(group.title for group in unchecked[:_NEED_GROUPS])
+        screen.say(f"Unproved, for the reasons above: {titles}.", 9)
+    others = [group for group in unsettled if group not in (*explained, *unchecked)]
     for group in others[:_NEED_GROUPS]:
         screen.say(f"{group.first['state'].capitalize()}: {group.title}: {group.why}", 9)
-    if max(len(explained), len(others)) > _NEED_GROUPS:
+    if max(len(explained), len(unchecked), len(others)) > _NEED_GROUPS:
         screen.say("The report has more.", 9)
 
 

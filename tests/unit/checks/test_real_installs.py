@@ -6,7 +6,8 @@ import pytest
 from ansible_collections.podnet.doctor.plugins.plugin_utils._analysis import odd_one_out
 from ansible_collections.podnet.doctor.plugins.plugin_utils._parse import dns_messages
 from ansible_collections.podnet.doctor.plugins.plugin_utils._probes import ways
-from ansible_collections.podnet.doctor.plugins.plugin_utils._report import causes, document
+from ansible_collections.podnet.doctor.plugins.plugin_utils._report import causes, document, terminal
+from ansible_collections.podnet.doctor.plugins.plugin_utils._report.screen import Screen
 
 from tests import recordings
 from tests.support import installs, networks
@@ -94,6 +95,9 @@ def test_without_dnspython_one_line_gives_the_command(monkeypatch):
     report = document.build(recordings.RUN, Scene("healthy").diagnose())
     [gap] = causes.gaps(report)
     assert "-m pip install dnspython" in " ".join((gap.reason, *gap.commands))
+    screen = Screen()
+    terminal.draw(screen, report)
+    assert str(screen).count("Install") == 1 and "Unproved, for the reasons above: cluster-dns" in str(screen)
 
 
 @pytest.fixture
