@@ -1,6 +1,6 @@
 """Faults in the resolver file that kubelet hands to pods. They hit every node unless `node` names one."""
 
-from tests.lab.addresses import LINK_LOCAL_UPSTREAM, TEST_ZONE, UNROUTED_IPV6_UPSTREAM
+from tests.lab.addresses import LINK_LOCAL_UPSTREAM, UNROUTED_IPV6_UPSTREAM
 from tests.lab.parallel import for_each
 
 UNUSABLE_FILE = "/etc/resolv.pods.conf"
@@ -13,7 +13,7 @@ def resolv_loop(lab, node=None):
 
 def resolv_unusable(lab, node=None):
     """kubelet's resolver file names no server."""
-    _hand_to_pods(lab, node, f"# For pods\nsearch {TEST_ZONE}\n")
+    _hand_to_pods(lab, node, "# For pods\nsearch home.example\n")
 
 
 def ipv6_servers_only(lab, node=None):
