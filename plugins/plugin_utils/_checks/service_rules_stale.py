@@ -18,16 +18,25 @@ def _runs_as_process(cluster: Cluster) -> set[str]:
     return {node.installer.name for node in cluster.nodes if node.snapshot.processes("kube-proxy")}
 
 
+@once_per_cluster
+def _silent_replicas(cluster: Cluster) -> set[str]:
+    """The addresses that answered nobody. A pod that keeps crashing is ready for moments, too short for any rule."""
+    asked = [probe for probe in cluster.probes if probe.kind == ProbeKind.DNS_REPLICA]
+    return {probe.address for probe in asked if probe.is_dead} - {probe.address for probe in asked if probe.got_reply}
+
+
 def _mismatches(node: Node, cluster: Cluster) -> Iterator[Evidence]:
     """Failing Services whose rules here lead somewhere other than their ready endpoints."""
     cluster.require_api()
     for probe in cluster.probes_from(node, ProbeKind.DNS_SERVICE, *SERVICE_KINDS):
         called = ways.service_of(probe, cluster)
         if called and probe.is_lossy and (strays := ways.strays(probe, cluster)):
+            ready = {endpoint.address for endpoint in called[0].ready}
+            if ready <= _silent_replicas(cluster):
+                continue
             leads = "nowhere" if strays == {probe.address} else "to " + ", ".join(sorted(strays))
-            ready = ", ".join(sorted(endpoint.address for endpoint in called[0].ready))
             source = f"Service {called[0].data['name']}"
-            yield Evidence(source, f"its rules lead {leads}; its ready endpoints are {ready}")
+            yield Evidence(source, f"its rules lead {leads}; its ready endpoints are {', '.join(sorted(ready))}")
 
 
 def _may_lack_ipset(node: Node, cluster: Cluster) -> bool:

@@ -257,3 +257,11 @@ def test_25_an_offline_cluster_has_no_forward(k3s):
     k3s.assert_no_alarm()
 
     k3s.assert_twin("unexplained-failure:c1", probe_names="shop.site.test")
+
+
+def test_rules_that_lag_behind_a_crashing_coredns_are_not_stale(kubeadm):
+    kubeadm.delete_rules("n3", "-d 10.96.0.10/32")
+    kubeadm.assert_twin("service-rules-stale:n3", lambda leg: leg.start == "n3" and leg.kind == "dns-service")
+    kubeadm.loses(lambda leg: leg.kind in ("dns-service", "dns-replica"))
+    diagnosis = kubeadm.audit()
+    assert diagnosis.status == "broken" and "service-rules-stale" not in {each.check for each in diagnosis.findings}
