@@ -21,3 +21,6 @@ bugfixes:
   - With sudo-rs, the next command is one that works.
   - An audit no longer loads ``nfnetlink`` on a host that has no nftables rules.
   - A Corefile that is in no ConfigMap no longer makes every audit ``incomplete``.
+  - Where the rules on a failed probe's way could not be read, the finding says so and names the package to install. A
+    CoreDNS replica is no longer blamed in their place.
+  - A CoreDNS that keeps crashing no longer brings ``service-rules-stale`` in the moments when it is ready.
