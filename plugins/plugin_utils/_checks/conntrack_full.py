@@ -1,7 +1,7 @@
 """The connection-tracking table is full, or nearly so."""
 
 from .._core import Evidence, Finding, Fix, manual
-from .._core.symptoms import CutOff
+from .._core.symptoms import CutOff, NodeDown, Symptom
 from .._model import Cluster, Node, proxy_config, proxy_mode
 from .._repairs import kernel
 from ._check import Check
@@ -35,8 +35,11 @@ def on_node(node: Node, cluster: Cluster) -> Finding | None:
     )
     evidence = [Evidence("/proc/sys/" + _COUNT, str(count)), Evidence("/proc/sys/" + _LIMIT, str(limit))]
     confirm = "sysctl net.netfilter.nf_conntrack_count net.netfilter.nf_conntrack_max"
-    explains = [CutOff(node.name)] if is_full else []
+    explains: list[Symptom] = [CutOff(node.name)] if is_full else []
+    if is_full and node.installer.process and "own_error" in node.api:
+        # kubelet's connections need entries too.
+        explains.append(NodeDown(node.name))
     return Finding("error" if is_full else "warning", what, evidence, confirm, _fix(node, limit), explains)
 
 
-CHECK = Check("conntrack-full", rank=340, on_node=on_node)
+CHECK = Check("conntrack-full", rank=205, on_node=on_node)

@@ -5,6 +5,7 @@ from ansible_collections.podnet.doctor.plugins.plugin_utils._core import Options
 from ansible_collections.podnet.doctor.plugins.plugin_utils._diagnosis import diagnose
 from ansible_collections.podnet.doctor.plugins.plugin_utils._model import Fleet
 
+from tests.support.scene import Scene
 from tests.support.trees import link
 
 
@@ -50,3 +51,15 @@ def test_a_filter_on_ciliums_links_is_blamed_only_when_dns_fails(tree, value, ou
     found = findings(tree, "rp-filter-strict")
     assert [step.summary for finding in found for step in finding.fix.steps if step.kind == "sysctl"] == steps
     assert len(found) == len(steps)
+
+
+@pytest.mark.parametrize("is_cut_from_api", [True, False])
+def test_a_full_table_explains_a_node_that_is_not_ready_only_if_it_cannot_reach_the_api(is_cut_from_api):
+    scene = Scene("healthy")
+    for key in ("count", "max"):
+        scene.sysctl("n3", f"net/netfilter/nf_conntrack_{key}", "4096")
+    scene.node_object("n3")["ready"] = False
+    if is_cut_from_api:
+        scene.section("n3", "api")["own_error"] = "The API server did not answer (timed out)."
+    found = [finding.id for finding in scene.diagnose().findings]
+    assert found == ["conntrack-full:n3", *["node-not-ready:n3"] * (not is_cut_from_api)]
