@@ -40,11 +40,17 @@ class Remote:
             and constants.config.get_config_value("INTERPRETER_PYTHON") == "auto"
         ):
             self.variables = {**self.variables, "ansible_python_interpreter": "auto_silent"}
-        if self.variables.get("audit_prefers_pipelining") and not any(name in self.variables for name in _PIPELINING):
-            self._connection.set_option("pipelining", True)
+        if self.variables.get("audit_prefers_pipelining") and not self.variables.get("ansible_pipelining"):
+            self._prefer_pipelining()
         if self._is_ssh:
             common = (self._connection.get_option("ssh_common_args"), _KEEPALIVE, self._bastion_proxy())
             self._connection.set_option("ssh_common_args", " ".join(filter(None, common)))
+
+    def _prefer_pipelining(self) -> None:
+        """Ansible fills these variables in from its own default, so only `hostvars` tells whether a person set one."""
+        given = self.variables["hostvars"][self.host]
+        if not any(name in given for name in _PIPELINING):
+            self._connection.set_option("pipelining", True)
 
     def hint(self, name: str, variables: Any = None) -> str:
         """An inventory variable, or nothing if it needs something that only the installer's own roles define."""
