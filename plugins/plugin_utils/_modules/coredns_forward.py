@@ -105,7 +105,6 @@ class ActionModule(RepairAction):
             host_stages.apply(self.remote, self.work)
             error = self.work.outcomes[node.name].read().get("error")
             if error:
-                self.work.previews[node.name].write({"steps": [], "reverse": True})
                 host_stages.undo(self.remote, self.work)
             host_stages.release(self.remote, self.work)
             if error:

@@ -217,8 +217,8 @@ def undo(remote: Remote, work: Workspace) -> Result:
     order = work.orders[remote.host].read()
     outcome = _ask(remote, work, Request(action="undo", run=order["run"], wave=order["wave"]))
     work.undone[remote.host].write(outcome)
-    undone = work.previews[remote.host].read()["steps"] if outcome.get("changed") else []
-    return {"changed": bool(outcome.get("changed")), "diff": diffs(undone, reverse=True)}
+    shown = work.previews[remote.host].get() if outcome.get("changed") else None
+    return {"changed": bool(outcome.get("changed")), "diff": diffs(shown["steps"], reverse=True) if shown else []}
 
 
 def refresh(remote: Remote, work: Workspace) -> Result:
