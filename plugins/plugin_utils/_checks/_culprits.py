@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 
 from .._core import Finding, Severity, grouped, manual
-from .._core.symptoms import ProbeLost, Symptom
+from .._core.symptoms import DnsPodDown, ProbeLost, Symptom
 from .._model import Cluster
 from .._probes import blame, crossings, culprits, judge, sightings
 from .._probes.culprit import Mechanism
@@ -13,10 +13,11 @@ from . import _replicas
 def findings(mechanism: Mechanism, cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding]:
     found = ((probe, culprits.of(probe, cluster)) for probe in blame.unexplained(cluster, explained))
     own = [(probe, c) for probe, c in found if c and c.mechanism == mechanism and not c.is_overlay_gap]
-    if any(culprit.pod for _, culprit in own):
-        # What sits inside a CoreDNS pod goes with that pod, which dns-replica-unreachable replaces.
-        replaceable = {pod.local for pod in _replicas.silent(cluster, explained) if pod.local}
-        own = [(probe, culprit) for probe, culprit in own if culprit.pod not in replaceable]
+    for replica in _replicas.silent(cluster, explained) if any(culprit.pod for _, culprit in own) else ():
+        inside = [probe for probe, culprit in own if replica.local and culprit.pod == replica.local]
+        # What does no more than silence a CoreDNS pod goes with that pod, which dns-replica-unreachable replaces.
+        if all(DnsPodDown(replica.uid) in blame.symptoms(probe, cluster) for probe in inside):
+            own = [(probe, culprit) for probe, culprit in own if probe not in inside]
     by_host = grouped((culprit.host, (probe, culprit)) for probe, culprit in own)
     for host, cases in by_host.items():
         probe, first = min(cases, key=lambda case: not sightings.was_watched(case[0], cluster))
