@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from .._collect.reader import Reader
 from .._collect.snapshot import take
-from .._format import Record
 from .._lock import disarm
-from .._questions import Collect
+
+if TYPE_CHECKING:
+    from .._format import Record
+    from .._questions import Collect
 
 
 def answer(request: Collect) -> Record:

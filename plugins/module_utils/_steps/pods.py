@@ -14,6 +14,7 @@ from .base import Change, StepError, undo_step, wait_for
 Pod = Any
 _SUCCESSOR_SECONDS = 120
 _SCHEDULER_SECONDS = 20
+_ENDPOINT_SECONDS = 20
 _PROXY_SYNC_SECONDS = 2
 _OWNER_LABEL = "pod-template-hash"
 
@@ -54,7 +55,7 @@ class _Pods:
         if is_ready(pod) and self.query:
             selected = (term.partition("=")[0] for term in self.selector.split(","))
             self.label(pod["metadata"]["name"], dict.fromkeys((*selected, _OWNER_LABEL)))
-            wait_for(lambda: not self._is_endpoint(pod), _SCHEDULER_SECONDS)
+            wait_for(lambda: not self._is_endpoint(pod), _ENDPOINT_SECONDS)
             # No node says when its kube-proxy has caught up with that.
             time.sleep(_PROXY_SYNC_SECONDS)
         self.delete(pod)

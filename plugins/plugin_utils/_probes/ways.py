@@ -87,6 +87,7 @@ def blind_spot(probe: Probe, cluster: Cluster) -> str:
     nodes = [cluster.by_name[name] for name in names]
     if slow := ", ".join(node.name for node in nodes if node.snapshot.was_cut_short):
         return f"Reading {slow} ran out of time, which may hide the cause. Audit again with -e podnet_read_seconds=120."
-    for node in (node for node in nodes if node.firewall.why_unread):
-        return f"The rules of {node.name} were not read, and may hold the cause. {node.firewall.why_unread}"
+    for node in nodes:
+        if reason := node.firewall.why_unread:
+            return f"The rules of {node.name} were not read, and may hold the cause. {reason}"
     return ""

@@ -35,9 +35,10 @@ def draw_plan(screen: Screen, plan: Plan) -> None:
             )
             for indent, line in summaries:
                 screen.say(line, indent)
-    stated = (r for r in plan["repairs"] if r["outcome"] == "planned" and side_effects(r))
-    for (_, effects), repairs in grouped(((r["check"], side_effects(r)), r) for r in stated).items():
-        screen.say(f"{_subject(repairs)}. {effects}", 2)
+    planned = (repair for repair in plan["repairs"] if repair["outcome"] == "planned")
+    for (_, effects), repairs in grouped(((r["check"], side_effects(r)), r) for r in planned).items():
+        if effects:
+            screen.say(f"{_subject(repairs)}. {effects}", 2)
     for title, held in (
         ("Left out", [repair for repair in plan["repairs"] if repair["outcome"] == "not-allowed"]),
         ("Needs a reboot", [repair for repair in plan["repairs"] if repair["waits_for_reboot"]]),
