@@ -137,7 +137,7 @@ def test_a_drop_planted_in_a_strange_chain_is_named(rig, backend, family, hook, 
     assert not answered
     assert (drop.host, drop.backend, drop.chain, drop.position, drop.rule) == ("b", backend, "wombat_41", 2, rule)
     assert (drop.outer, drop.owner) == (port == VXLAN_PORT, None)
-    assert trace(network.with_host(network.host("b").without_rule(drop)), flow).verdict == "passes"
+    assert trace(network, flow, past_drops=True).drops == (drop,)
 
 
 def test_a_native_table_named_like_one_of_iptables_is_walked(rig):

@@ -119,15 +119,13 @@ class Reader:
         left = round(self.deadline - time.monotonic() - 0.5, 1)
         return run(argv, max(0, min(round(self._command_seconds), left)), limit=OUTPUT_LIMIT)
 
-    def command(
-        self, name: str, argv: Sequence[str], ok: Sequence[int] = (0,), mask: Callable[[str], str] = str
-    ) -> str:
+    def command(self, name: str, argv: Sequence[str], mask: Callable[[str], str] = str) -> str:
         outcome = self.run(argv)
         if outcome.out.count("\n") > LINE_LIMIT:
             self.commands[name] = {"error": f"`{name}` printed more than the limit of {LINE_LIMIT:,} lines."}
-        elif outcome.status in ok and "-j" in argv and outcome.out.lstrip()[:1] not in ("", "["):
+        elif outcome.status == 0 and "-j" in argv and outcome.out.lstrip()[:1] not in ("", "["):
             self.commands[name] = {"error": f"`{name}` cannot be read: this {argv[0]} is too old to print JSON."}
-        elif outcome.status in ok:
+        elif outcome.status == 0:
             self.commands[name] = {"out": mask(outcome.out)}
         else:
             said = outcome.error[:300].rstrip(".") or str(outcome.status)

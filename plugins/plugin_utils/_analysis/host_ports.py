@@ -2,8 +2,8 @@
 
 import re
 
+from ...module_utils._objects import ApiPod
 from .._model import Node
-from .._snapshot import ApiPod
 
 
 def unmapped(node: Node) -> list[tuple[ApiPod, int]]:

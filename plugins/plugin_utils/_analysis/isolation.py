@@ -2,8 +2,8 @@
 
 import ipaddress
 
+from ...module_utils._objects import Peer, Policy, PolicyPort, PolicyRule, Selector
 from .._model import Cluster, LocalPod, policies
-from .._snapshot import Peer, Policy, PolicyPort, PolicyRule, Selector
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 

@@ -14,12 +14,8 @@ class Problem:
     evidence: list[Evidence]
 
 
-def is_left_out(node: Node) -> bool:
-    return node.kubelet.is_left_out
-
-
 def problem(node: Node, cluster: Cluster) -> Problem | None:
-    if is_left_out(node):
+    if node.kubelet.is_left_out:
         return None
     known, said = node.kubelet.api_node, []
     if known and not known["ready"]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...module_utils._collect.kubelet_clients import CLIENTS, digest
+from ...module_utils._objects import ApiNode
 from .._installers.service import process_words
 from .._model import Cluster, LocalPod, Node
 from .._parse import flags, resolv
-from .._snapshot import ApiNode
 
 FLAG = "kubelet-preferred-address-types"
 _DEFAULT_ORDER = "Hostname,InternalDNS,InternalIP,ExternalDNS,ExternalIP"

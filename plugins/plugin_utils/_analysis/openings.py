@@ -7,9 +7,8 @@ from typing import Literal
 
 import netaddr
 
-from .. import _tracer
 from .._model import Cluster, Node, once_per_cluster
-from .._tracer import DropKind, family_of
+from .._tracer import Drop, DropKind, Flow, Host, Rule, family_of, owner_of
 from .filtering import OWN_COMMENTS
 
 _STATES = {
@@ -79,11 +78,11 @@ def exits(node: Node, family: int) -> list[str]:
     return [name for name in names if name and name != "lo" and re.fullmatch(r"\w[\w.-]*", name, re.A)]
 
 
-def operators_rules(node: Node, family: int, net: _tracer.Host | None = None) -> Iterator[_tracer.Rule]:
+def operators_rules(node: Node, family: int, net: Host | None = None) -> Iterator[Rule]:
     """The rules of every backend that neither the cluster nor this collection wrote."""
     for table in (table for table in (net or node.net).tables if table.family in (0, family)):
         for chain in table.chains.values():
-            if _tracer.owner_of(table, (), chain, None) not in _NOT_CHOSEN:
+            if owner_of(table, (), chain, None) not in _NOT_CHOSEN:
                 yield from (rule for rule in chain.rules if not (rule.comment or "").startswith(OWN_COMMENTS))
 
 
@@ -100,20 +99,20 @@ def _is_address(text: str) -> bool:
     return bool(re.fullmatch(r"\d+(\.\d+){3}", text)) or (text.count(":") > 1 and netaddr.valid_ipv6(text))
 
 
-def has_allow_list(node: Node, cluster: Cluster, family: int, net: _tracer.Host | None = None) -> bool:
+def has_allow_list(node: Node, cluster: Cluster, family: int, net: Host | None = None) -> bool:
     """Whether the operator has said where pods may go, so that all else is closed to them on purpose."""
     accepts = (rule.text for rule in operators_rules(node, family, net) if (rule.target or "").lower() == "accept")
     return any(not re.match(r"-A \S*(INPUT|input) ", text) and _is_for_pods(text, node, cluster) for text in accepts)
 
 
-def is_blanket(drop: _tracer.Drop) -> bool:
+def is_blanket(drop: Drop) -> bool:
     """It stops whatever nothing allowed, so more of the cluster's traffic is behind it than the probes show."""
     is_last_resort = drop.owner in ("ufw", "firewalld") and "-user-" not in (drop.chain or "")
     matches_all = len(drop.via) == 1 and bool(_MATCHES_ALL.fullmatch(drop.rule or ""))
     return drop.kind == DropKind.POLICY or is_last_resort or matches_all
 
 
-def _for_packet(drop: _tracer.Drop, nodes: _Neighbours, cluster: Cluster) -> Iterator[Opening]:
+def _for_packet(drop: Drop, nodes: _Neighbours, cluster: Cluster) -> Iterator[Opening]:
     """For this packet, and for the same from and to any other pod or node."""
     hook, family = drop.hook or "", drop.family
 
@@ -149,9 +148,7 @@ def _everyday(nodes: _Neighbours, cluster: Cluster, family: int, out_links: Sequ
         yield Opening("forward", family, "", cidr, state="replies")
 
 
-def needed(
-    stopped: Sequence[_tracer.Drop], node: Node, cluster: Cluster, out_links: Sequence[str] | None
-) -> list[Opening]:
+def needed(stopped: Sequence[Drop], node: Node, cluster: Cluster, out_links: Sequence[str] | None) -> list[Opening]:
     """For the packets that one obstacle stops. Pods get out by `out_links`, or with None only as those packets do."""
     found: list[Opening] = []
     neighbours = {family: _Neighbours(node, cluster, family) for family in {drop.family for drop in stopped}}
@@ -168,7 +165,7 @@ def needed(
     return list(dict.fromkeys(found))
 
 
-def other_clients(drop: _tracer.Drop, cluster: Cluster) -> Iterator[_tracer.Flow]:
+def other_clients(drop: Drop, cluster: Cluster) -> Iterator[Flow]:
     """Whoever else sends to the pod and port that this packet was for: pods, nodes, and clients of its NodePort."""
     if drop.direction != "out" or drop.outer or not drop.port or drop.destination not in cluster.pod_ranges:
         return
@@ -178,7 +175,7 @@ def other_clients(drop: _tracer.Drop, cluster: Cluster) -> Iterator[_tracer.Flow
         pods = (pod.address(drop.family) for pod in node.pods)
         pod = next((address for address in pods if address not in (None, drop.destination)), None)
         for source in filter(None, (pod, node.address(drop.family))):
-            yield _tracer.Flow(source, drop.destination, drop.protocol, drop.port)
+            yield Flow(source, drop.destination, drop.protocol, drop.port)
     services = cluster.api.get("services", ())
     serving = (s for s in services if any(each["address"] == drop.destination for each in s["endpoints"]))
     ports = [p for s in serving for p in s["ports"] or () if "nodePort" in p and p["protocol"].lower() == drop.protocol]
@@ -186,4 +183,4 @@ def other_clients(drop: _tracer.Drop, cluster: Cluster) -> Iterator[_tracer.Flow
         gateways = (route.gateway for route in node.net.routes(drop.family) if not route.prefix_length)
         client, own = next(filter(None, gateways), None), node.address(drop.family)
         for port in ports if client and own and family_of(client) == drop.family else ():
-            yield _tracer.Flow(client or "", own or "", drop.protocol, port["nodePort"], enters=node.name)
+            yield Flow(client or "", own or "", drop.protocol, port["nodePort"], enters=node.name)

@@ -39,7 +39,7 @@ def _relaying_servers(cluster: Cluster) -> set[str]:
     """Ordinary-looking resolvers that hand queries back to the cluster. Only CoreDNS's loop plugin can tell."""
     found: set[str] = set()
     for pod in (pod for server in cluster.dns.servers if server.forwards_to_resolver for pod in server.pods):
-        servers = pod.local.resolver.servers if pod.local and pod.local.resolver else ()
+        servers = pod.resolver.servers if pod.resolver else ()
         lines = [] if pod.ready else pod.log_lines("loop")
         if lines and not any(resolv.is_loopback(s) or s in _cluster_addresses(cluster) for s in servers):
             found.update([s for s in servers if re.search(rf"Loop \(\[?{re.escape(s)}\]?:", lines[0].text)] or servers)
@@ -129,7 +129,7 @@ def bad_copies(cluster: Cluster) -> dict[str, list[tuple[DnsPod, Flaw]]]:
     found: dict[str, list[tuple[DnsPod, Flaw]]] = {}
     for server in (server for server in cluster.dns.servers if server.forwards_to_resolver):
         for pod in server.pods:
-            flaw = flaw_in(pod.local.resolver, cluster) if pod.local and pod.local.resolver else None
+            flaw = flaw_in(pod.resolver, cluster) if pod.resolver else None
             # The node cache shares the host's loopback, where a stub resolver really listens.
             if flaw and pod.node and (pod.addresses or not pod.ready or not flaw.only_in_a_pod):
                 found.setdefault(pod.node.name, []).append((pod, flaw))

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from ...module_utils._objects import ApiPod
 from .._model import Cluster, LocalPod, Node, once_per_cluster
-from .._snapshot import ApiPod
 
 # A plugin that hangs is given up on after four minutes, and only then does kubelet say so.
 PATIENCE = 300

@@ -30,7 +30,7 @@ def silent(cluster: Cluster, explained: Container[Symptom]) -> dict[DnsPod, list
     ]
     return grouped(
         (pod, probe)
-        for pod in (cluster.dns.coredns.pods if cluster.dns.coredns else ())
+        for pod in cluster.dns.replicas
         for probe in failed
         if pod.node and probe.target == pod.uid and (probe.host, pod.node.name) not in cut_off
     )

@@ -37,7 +37,7 @@ def _is_explained(pod: DnsPod, cluster: Cluster, explained: Container[Symptom]) 
         DnsPodDown(pod.uid),
         *(kind(pod.node.name) for kind in (CutOff, NodeDown) if pod.node),
         *([NoSandbox(pod.node.name)] if pod.node and not pod.addresses else []),
-        *(key for probe in own for key in blame.symptoms(probe, cluster)),
+        *(key for probe in own for key in blame.of_probe(probe, cluster)),
     ]
     return any(key in explained for key in keys)
 
@@ -80,7 +80,7 @@ def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Fin
     if absent := _absent(cluster):
         yield absent
         return
-    pods = cluster.dns.coredns.pods if cluster.dns.coredns else ()
+    pods = cluster.dns.replicas
     is_total = not any(pod.ready for pod in pods)
     # Beside a working replica, one that is still starting or has nowhere to run is no fault.
     failing = [pod for pod in pods if not pod.ready and (is_total or "BackOff" in pod.state or pod.log_lines())]

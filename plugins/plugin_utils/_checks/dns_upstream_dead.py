@@ -69,7 +69,7 @@ def on_cluster(cluster: Cluster) -> Iterator[Finding]:
     how = "its pods cannot reach" if silent[0] in beyond else "does not answer"
     if is_refused:
         how = "refuses every question"
-    held = [pod.local.resolver for pod in server.pods if pod.local and pod.local.resolver]
+    held = [pod.resolver for pod in server.pods if pod.resolver]
     copies = [line for resolver in held for address, line in resolver.in_use if (address, 53) in silent]
     evidence = [
         server.cite(forward.path, forward.line, forward.text),

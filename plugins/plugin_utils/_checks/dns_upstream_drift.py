@@ -62,7 +62,7 @@ def _fallback(cluster: Cluster) -> Iterator[Finding]:
 
 def _handed_now(pod: DnsPod, cluster: Cluster) -> tuple[str, ...]:
     """The servers that its successor would get, if they are sound and its own copy has none of them."""
-    copy = pod.local.resolver if pod.local else None
+    copy = pod.resolver
     setting = pod.node.kubelet.running(resolver.FLAG) if pod.node and copy else None
     if not (pod.node and copy and setting) or setting.fallback or resolvers.flaw_in(copy, cluster):
         return ()
@@ -78,7 +78,7 @@ def _old_copies(cluster: Cluster) -> Iterator[Finding]:
     failing = {probe.target for probe in judge.failures(cluster, ProbeKind.UPSTREAM)}
     listed = (pod for server in cluster.dns.servers if server.forwards_to_resolver for pod in server.pods)
     old = [pod for pod in listed if pod.uid not in failing and _handed_now(pod, cluster)]
-    copy = old[0].local.resolver if old and old[0].local else None
+    copy = old[0].resolver if old else None
     if copy is None:
         return
     missed, is_public = _missed_names(cluster), set(copy.servers) <= _PUBLIC_FALLBACK

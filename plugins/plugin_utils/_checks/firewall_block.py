@@ -4,19 +4,18 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .. import _tracer
 from .._analysis import drops, filtering
 from .._core import Finding, cite, grouped
 from .._model import Cluster
 from .._probes import judge
 from .._repairs import firewalls
-from .._tracer import DropKind
+from .._tracer import Drop, DropKind
 from ._check import Check
 
 _CLUSTERS_OWN = ("network-policy", "cni", "kube-proxy", "kubelet")
 
 
-def _is_firewall(drop: _tracer.Drop) -> bool:
+def _is_firewall(drop: Drop) -> bool:
     is_plain_policy = drops.is_forward_policy(drop) and drop.owner != "ufw"
     return drop.backend is not None and drop.owner not in _CLUSTERS_OWN and not is_plain_policy
 

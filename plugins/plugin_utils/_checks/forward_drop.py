@@ -5,7 +5,7 @@ import shlex
 from .._analysis import drops, filtering
 from .._core import Finding, cite
 from .._model import Cluster, Node, program
-from .._probes import stopped
+from .._probes import judge
 from .._repairs import rules
 from ._check import Check
 
@@ -24,7 +24,11 @@ def _at_boot(node: Node, cluster: Cluster) -> Finding | None:
 
 
 def on_node(node: Node, cluster: Cluster) -> Finding | None:
-    probed = (drop for drop in stopped.on(node, cluster) if drops.is_forward_policy(drop) and drop.owner != "ufw")
+    probed = (
+        drop
+        for drop in judge.known_obstacles_on(node, cluster)
+        if drops.is_forward_policy(drop) and drop.owner != "ufw"
+    )
     found = drops.distinct([*filtering.policy_drops(node, cluster), *probed])
     if not found:
         return _at_boot(node, cluster)

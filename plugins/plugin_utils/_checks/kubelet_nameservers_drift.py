@@ -17,7 +17,7 @@ def _differs(file: Resolver | None, wanted: Sequence[str]) -> bool:
 
 def _stale_pods(node: Node, cluster: Cluster, wanted: Sequence[str]) -> list[DnsPod]:
     here = (pod for s in cluster.dns.servers if s.forwards_to_resolver for pod in s.pods if pod.node is node)
-    return [pod for pod in here if pod.local and pod.local.resolver and _differs(pod.local.resolver, wanted)]
+    return [pod for pod in here if pod.resolver and _differs(pod.resolver, wanted)]
 
 
 def on_node(node: Node, cluster: Cluster) -> Finding | None:

@@ -3,12 +3,11 @@
 import shlex
 from collections.abc import Iterator
 
-from .. import _tracer
+from ...module_utils._objects import Policy
 from .._analysis import drops
 from .._core import Evidence, Finding, manual
 from .._model import Cluster, LocalPod, Node, policies
-from .._snapshot import Policy
-from .._tracer import family_of
+from .._tracer import Flow, family_of, trace
 from ._check import Check
 
 
@@ -19,7 +18,7 @@ def _proof(node: Node, pod: LocalPod, selecting: list[Policy], cluster: Cluster)
         return Evidence(f"pod {pod.namespace}/{pod.name}", "no egress rule allows port 53")
     server = pod.resolver.servers[0] if pod.resolver and pod.resolver.servers else ""
     source = pod.address(family_of(server))
-    paths = _tracer.trace(cluster.network, _tracer.Flow(source, server, "udp", 53)).paths if source and server else ()
+    paths = trace(cluster.network, Flow(source, server, "udp", 53)).paths if source and server else ()
     return drops.cite(paths[0].drops[0]) if paths and all(map(drops.is_by_policy, paths)) else None
 
 

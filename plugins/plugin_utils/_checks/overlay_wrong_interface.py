@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 
 from .. import _cnis
 from .._analysis import overlay
-from .._core import Evidence, Finding, Fix, Probe, ProbeKind, manual
+from .._core import Evidence, Finding, Fix, Probe, ProbeKind, grouped, manual
 from .._core.symptoms import CutOff, DnsPodDown, ProbeLost, Symptom
 from .._model import Cluster, Node
 from .._probes import blame, crossings, judge, ways
@@ -77,10 +77,7 @@ def _api_server(node: Node, calls: list[Probe], cluster: Cluster) -> Finding | N
 
 def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding]:
     judge.require_probes(cluster)
-    dead: dict[str, list[crossings.Crossing]] = {}
-    for crossing in (each for each in crossings.unexplained(cluster, explained) if each.is_dead):
-        for name in crossing.nodes:
-            dead.setdefault(name, []).append(crossing)
+    dead = grouped((n, each) for each in crossings.unexplained(cluster, explained) if each.is_dead for n in each.nodes)
     calls = blame.unexplained(cluster, explained, ProbeKind.API_SERVICE)
     for node in cluster.networked:
         if finding := _tunnel(node, dead.get(node.name, []), cluster) or _api_server(node, calls, cluster):

@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
+from ...module_utils._objects import ApiPod, Port
 from .._analysis import overlay
-from .._core import Evidence, Finding, ProbeKind, Severity, manual
+from .._core import Evidence, Finding, ProbeKind, Severity, grouped, label_list, manual
 from .._core.symptoms import DnsPodDown, ServiceAstray, Symptom
 from .._model import Cluster, kube_services, once_per_cluster
 from .._model.kube_services import Endpoint, KubeService
 from .._probes import blame, ways
-from .._snapshot import ApiPod, Port
 from ._check import Check
 
 _LISTED = 5
@@ -28,18 +28,11 @@ class _Misfit:
     advice: str
 
 
-def _pairs(labels: Mapping[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
-
-
 @once_per_cluster
 def _pods_by_namespace(cluster: Cluster) -> dict[str, list[ApiPod]]:
     listed = (pod for node in cluster.nodes for pod in node.api.get("pods", ()))
-    found: dict[str, list[ApiPod]] = {}
-    for pod in (*cluster.require_api()["dns_pods"], *listed):
-        if not pod["leaving"] and pod["phase"] not in ("Succeeded", "Failed"):
-            found.setdefault(pod["namespace"], []).append(pod)
-    return found
+    pods = (pod for pod in (*cluster.require_api()["dns_pods"], *listed) if not pod["leaving"])
+    return grouped((pod["namespace"], pod) for pod in pods if pod["phase"] not in ("Succeeded", "Failed"))
 
 
 def _is_near_miss(selector: Mapping[str, str], labels: Mapping[str, str]) -> bool:
@@ -66,8 +59,8 @@ def _selector(service: KubeService, cluster: Cluster) -> _Misfit | None:
     pod = _meant_pod(service, cluster) if service.selector and not service.endpoints else None
     if pod is None:
         return None
-    what = f"selects {_pairs(service.selector)}, which no pod has"
-    evidence = [Evidence(f"pod {pod['namespace']}/{pod['name']}", f"has the labels {_pairs(pod['labels'])}")]
+    what = f"selects {label_list(service.selector)}, which no pod has"
+    evidence = [Evidence(f"pod {pod['namespace']}/{pod['name']}", f"has the labels {label_list(pod['labels'])}")]
     return _Misfit(what, evidence, "Make the selector agree with the pods' labels.")
 
 

@@ -8,4 +8,4 @@ from .needs import NEED_OF, Failure, Need
 from .options import Options, join_server, split_server
 from .probe import CLOSED_PORT, Probe
 from .steps import Phase, Step
-from .words import count, some
+from .words import count, label_list, some

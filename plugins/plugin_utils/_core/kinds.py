@@ -72,7 +72,6 @@ class Outcome(Kind):
 CLUSTER_DNS_KINDS = (ProbeKind.DNS_SERVICE, ProbeKind.DNS_REPLICA, ProbeKind.DNS_CACHE)
 APPLICATION_KINDS = (ProbeKind.SERVICE_LOCAL, ProbeKind.SERVICE_REMOTE, ProbeKind.SERVICE_OWN)
 SERVICE_KINDS = (ProbeKind.API_SERVICE, ProbeKind.SERVICE_HOST, *APPLICATION_KINDS)
-# These only inform checks; their failure is not a symptom.
 PEER_KINDS = (ProbeKind.PEER_TCP, ProbeKind.PEER_UDP, ProbeKind.PEER_MTU, ProbeKind.PEER_ECHO, ProbeKind.PEER_LOCAL)
 # These only inform checks; their failure is not a symptom.
 HELPER_KINDS = (

@@ -128,28 +128,16 @@ def _shown(value: object) -> str:
 
 
 _PREPARING = ("kubelet_nameservers", "prepare_for", "pod_ranges", "node_ranges")
+_PATHS = ("report_dir", "plan", "snapshots", "baseline", "metrics_file")
 _KEYS = {
     "host": ("only", "skip", "waivers", "iptables_backend", "docker", "allow", "reboot", "try_firewall", *_PREPARING),
     "cluster": ("probe_names", "upstream_dns", "dns_zones", "serial", "connections"),
-    "run": (
-        "report_dir",
-        "fail_on",
-        "probe",
-        "probe_seconds",
-        "read_seconds",
-        "plan",
-        "run",
-        "snapshots",
-        "baseline",
-        "metrics_file",
-        "from",
-        "to",
-    ),
+    "run": ("fail_on", "probe", "probe_seconds", "read_seconds", "run", "from", "to", *_PATHS),
 }
 SCOPES = {"podnet_" + key: scope for scope, keys in _KEYS.items() for key in keys}
 VARIABLES = tuple(SCOPES)
 # These name files on the controller, so a plan or a snapshot never carries them to another run.
-PATH_VARIABLES = ("podnet_report_dir", "podnet_plan", "podnet_snapshots", "podnet_baseline", "podnet_metrics_file")
+PATH_VARIABLES = tuple("podnet_" + key for key in _PATHS)
 _CHOICES = {
     "fail_on": ("error", "warning", "never"),
     "iptables_backend": ("auto", "nft", "legacy"),

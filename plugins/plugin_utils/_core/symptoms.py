@@ -38,12 +38,10 @@ class UpstreamDead(Symptom):
     port: int
 
 
-@dataclass(frozen=True)
 class OutsideNames(Symptom):
     """Cluster DNS has nowhere to ask for names that are not the cluster's."""
 
 
-@dataclass(frozen=True)
 class DnsAbsent(Symptom):
     """The DNS Service leads to no server."""
 
@@ -65,7 +63,6 @@ class AddressShared(Symptom):
     address: str
 
 
-@dataclass(frozen=True)
 class CorefileRejected(Symptom):
     pass
 

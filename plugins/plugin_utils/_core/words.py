@@ -1,6 +1,6 @@
-"""Lists, counts and obstacles in a sentence."""
+"""Lists, labels, counts and obstacles in a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 # By the kind of a drop that is no rule's.
 OBSTACLES = {
@@ -22,6 +22,11 @@ OBSTACLES = {
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' if number != 1 else ''}"
+
+
+def label_list(labels: Mapping[str, str]) -> str:
+    """As kubectl and the API take a selector."""
+    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
 
 
 def some(names: Sequence[str], limit: int = 6) -> str:

@@ -8,7 +8,6 @@ from . import versions
 from .forward import Target, parse_target
 from .lexer import is_known
 from .listeners import key_problems
-from .migrations import mend_directive, mend_option
 from .model import Corefile, Directive, Problem, Server
 from .versions import Version
 from .zones import DEFAULT_PORTS, is_reverse, zone_of
@@ -48,9 +47,8 @@ class _Checker:
             if feature is None:
                 yield from self._unknown_plugin(directive)
             elif absence := self._absence(f"'{name}'", feature):
-                migratable = bool(mend_directive(directive, server, self._version))
                 advice = " Use 'forward'." if name == "proxy" else ""
-                yield Problem.at(token, absence + advice, self._version is not None, migratable)
+                yield Problem.at(token, absence + advice, self._version is not None)
             elif name in seen and self._is_once_only(name):
                 first = f"{seen[name].path}:{seen[name].line}"
                 message = f"{self._release} allows one '{name}' in a server block, and {first} has one already."
@@ -103,8 +101,7 @@ class _Checker:
                 message = f"'{plugin.name}' has no option '{option.name}'.{_suggestion(option.name, list(known))}"
                 yield Problem.at(option.words[0], message, self._is_tabled)
         elif absence := self._absence(f"The option '{option.name}' of '{plugin.name}'", feature):
-            migratable = bool(mend_option(plugin, option, self._version))
-            yield Problem.at(option.words[0], absence, self._version is not None, migratable)
+            yield Problem.at(option.words[0], absence, self._version is not None)
         else:
             # An option that reads to the end of its line takes a "}" there for an argument.
             swallows_brace = plugin.closer is not None and plugin.closer.follows_on_line(option.words[-1])

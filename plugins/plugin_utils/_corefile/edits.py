@@ -20,6 +20,14 @@ class EditRefused(Exception):
     """The edit would be unsafe; the message says why."""
 
 
+def parse_for_edit(text: str, fragment: bool) -> Corefile:
+    corefile = parse_fragment(text) if fragment else parse(text)
+    if not corefile.well_formed:
+        problem = corefile.parse_problems[-1]
+        raise EditRefused(f"The Corefile does not parse. Line {problem.line}: {problem.message}")
+    return corefile
+
+
 def migrate(text: str, version: Version | None) -> str:
     """Mend what this release does not know in a Corefile or an imported fragment, where that is safe."""
     fragment = parse_fragment(text)
@@ -39,10 +47,7 @@ def migrate(text: str, version: Version | None) -> str:
 def set_forward(text: str, targets: Sequence[str], *, fragment: bool = False) -> str:
     """Point the root zone's `forward` at these targets. A `fragment` is a file that the root block imports."""
     require_writable(targets)
-    corefile = parse_fragment(text) if fragment else parse(text)
-    if not corefile.well_formed:
-        problem = corefile.parse_problems[-1]
-        raise EditRefused(f"The Corefile does not parse. Line {problem.line}: {problem.message}")
+    corefile = parse_for_edit(text, fragment)
     server = _root_server(corefile)
     directive = next((d for d, forward in server_forwards(server) if forward.is_root and forward.in_effect), None)
     if directive is None:
@@ -127,7 +132,7 @@ def _added_forward(text: str, server: Server, targets: Sequence[str]) -> Splice:
 
 def _appended(text: str, line: str, newline: str) -> Splice:
     # Behind an unclosed quote, the new line would become part of the quoted word.
-    if tokenize(text + "\nforward", "", {})[-1].start <= len(text):
+    if tokenize(text + "\nforward", "")[-1].start <= len(text):
         raise EditRefused("The Corefile ends inside a quoted word.")
     ends_line = not text or text.endswith("\n")
     return Splice(len(text), len(text), line + newline if ends_line else newline + line)

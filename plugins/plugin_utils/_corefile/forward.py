@@ -38,8 +38,6 @@ class Forward:
     is_root: bool
     in_effect: bool
     targets: tuple[Target, ...]
-    policy: str
-    force_tcp: bool
     path: str
     line: int
     text: str
@@ -79,16 +77,12 @@ def server_forwards(server: Server) -> Iterator[tuple[Directive, Forward]]:
     for directive in directives:
         source = zone_of(directive.args[0])
         zones = [zone if covers(source, zone) else source for zone in server_zones if _overlap(source, zone)]
-        # Several options may share a line.
-        words = [word for option in directive.block for word in (option.name, *option.args)]
         for zone in dict.fromkeys(zones or [source]):
             forward = Forward(
                 zone=zone,
                 is_root=zone == ROOT,
                 in_effect=bool(zones) and not _is_shadowed(directive, zone, directives),
                 targets=tuple(parse_target(target) for target in directive.args[1:]),
-                policy=words[words.index("policy") + 1] if "policy" in words[:-1] else "random",
-                force_tcp="force_tcp" in words,
                 path=directive.path,
                 line=directive.line,
                 text=directive.words[0].source_line,

@@ -21,14 +21,13 @@ class Unreadable(Exception):
 
 
 class Importer:
-    def __init__(self, files: Mapping[str, str], env: Mapping[str, str]) -> None:
+    def __init__(self, files: Mapping[str, str]) -> None:
         self.snippets: dict[str, list[Token]] = {}
         self.unread: list[str] = []
         self.has_hidden_keys = False
         self.problems: list[Problem] = []
         self._files = {path: text for path, text in files.items() if not path.endswith("/")}
         self._folders = {posixpath.dirname(path) for path in files}
-        self._env = env
         self._lexed: dict[str, list[Token]] = {}
         self._token_count = 0
 
@@ -58,7 +57,7 @@ class Importer:
 
     def _tokens(self, path: str) -> list[Token]:
         if path not in self._lexed:
-            self._lexed[path] = tokenize(self._files[path], path, self._env)
+            self._lexed[path] = tokenize(self._files[path], path)
         return self._lexed[path]
 
     def _adopt(self, argument: Token, source: str, tokens: list[Token]) -> list[Token]:

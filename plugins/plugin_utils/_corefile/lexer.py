@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...module_utils._mask_corefile import LEXEME, MASK
 
-_VARIABLE = re.compile(r"\{\$([^{}]+)\}|\{%([^{}]+)%\}")
+_VARIABLE = re.compile(r"\{\$[^{}]+\}|\{%[^{}]+%\}")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
@@ -28,19 +27,18 @@ class Token:
 
 
 def is_known(text: str) -> bool:
-    """False for a masked value, or one that depends on a variable that we were not given."""
+    """False for a masked value, or one that depends on an environment variable."""
     return MASK not in text and not _VARIABLE.search(text)
 
 
-def tokenize(text: str, path: str, env: Mapping[str, str]) -> list[Token]:
+def tokenize(text: str, path: str) -> list[Token]:
     source_lines = [line.strip() for line in text.removeprefix("\ufeff").split("\n")]
     tokens = []
     line = 1
     for match in LEXEME.finditer(text):
         last_line = line + match.group().count("\n")
         if match.lastgroup in ("word", "quoted"):
-            value = _VARIABLE.sub(lambda name: env.get(name[1] or name[2], name[0]), _value(match))
-            tokens.append(Token(value, path, line, last_line, match.start(), match.end(), source_lines[line - 1]))
+            tokens.append(Token(_value(match), path, line, last_line, *match.span(), source_lines[line - 1]))
         line = last_line
     return tokens
 

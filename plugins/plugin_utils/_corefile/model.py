@@ -17,11 +17,10 @@ class Problem:
     text: str
     message: str
     certain: bool = True
-    migratable: bool = False
 
     @classmethod
-    def at(cls, token: Token, message: str, certain: bool = True, migratable: bool = False) -> Problem:
-        return cls(token.path, token.line, token.source_line, message, certain, migratable)
+    def at(cls, token: Token, message: str, certain: bool = True) -> Problem:
+        return cls(token.path, token.line, token.source_line, message, certain)
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,19 @@ DEFAULT_PATH = "/etc/coredns/Corefile"
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 
 
-def parse(
-    text: str, path: str = DEFAULT_PATH, files: Mapping[str, str] = _NOTHING, env: Mapping[str, str] = _NOTHING
-) -> Corefile:
+def parse(text: str, path: str = DEFAULT_PATH, files: Mapping[str, str] = _NOTHING) -> Corefile:
     """Parse a Corefile; faults become `parse_problems`, never exceptions.
 
     `files` maps absolute paths to what imports can see, and must hold every file of each folder that it touches.
     A key that ends in "/" declares an empty folder.
     """
-    return _Parser(tokenize(text, path, env), Importer(files, env)).corefile()
+    return _Parser(tokenize(text, path), Importer(files)).corefile()
 
 
 def parse_fragment(text: str) -> Corefile:
     """Parse a file of directives as the body of the root server block that imports it."""
     key = Token(".", "", 0, 0, 0, 0, "")
-    return _Parser([key, *tokenize(text, DEFAULT_PATH, _NOTHING)], Importer(_NOTHING, _NOTHING)).corefile()
+    return _Parser([key, *tokenize(text, DEFAULT_PATH)], Importer(_NOTHING)).corefile()
 
 
 @dataclass

@@ -3,22 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._mask_corefile import OWN_COMMENT
-from .edits import EditRefused, require_no_downgrade, require_unshared, require_writable
+from .edits import EditRefused, parse_for_edit, require_no_downgrade, require_unshared, require_writable
 from .forward import server_forwards
 from .model import Corefile, Directive, Server
-from .parser import parse, parse_fragment
-from .splices import Splice, apply, replacing
+from .splices import Splice, apply, removing, replacing
 from .zones import ROOT, split_key
 
 _PLUMBING = ("errors", "cache", "bind", "log", "loop", "reload", "loadbalance", "prometheus")
-
-
-def _parsed(text: str, fragment: bool) -> Corefile:
-    corefile = parse_fragment(text) if fragment else parse(text)
-    if not corefile.well_formed:
-        problem = corefile.parse_problems[-1]
-        raise EditRefused(f"The Corefile does not parse. Line {problem.line}: {problem.message}")
-    return corefile
 
 
 def main_port(corefile: Corefile) -> int:
@@ -76,7 +67,7 @@ def _only_its_own(corefile: Corefile, zone: str) -> tuple[Server, Directive]:
 
 def retarget(text: str, zone: str, targets: Sequence[str], *, fragment: bool = False) -> str:
     require_writable(targets)
-    corefile = _parsed(text, fragment)
+    corefile = parse_for_edit(text, fragment)
     server, directive = _only_its_own(corefile, zone)
     require_unshared(directive, server, corefile)
     require_no_downgrade(directive, targets)
@@ -88,12 +79,12 @@ def retarget(text: str, zone: str, targets: Sequence[str], *, fragment: bool = F
 
 def remove(text: str, zone: str, *, fragment: bool = False) -> str:
     """The zone's block goes too, unless it holds records or rules of its own."""
-    corefile = _parsed(text, fragment)
+    corefile = parse_for_edit(text, fragment)
     server, directive = _only_its_own(corefile, zone)
     require_no_downgrade(directive, ["127.0.0.1"])
     if server.zones != (zone,):
         require_unshared(directive, server, corefile)
-        return apply(text, [replacing(directive.words[0], directive.closer or directive.words[-1], "")])
+        return apply(text, [removing(directive)])
     if others := [each.name for each in server.directives if each is not directive and each.name not in _PLUMBING]:
         raise EditRefused(f"The block on line {server.line} does more than forward: it has `{others[0]}`.")
     if server.closer is None or server.closer.imported_through:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from .._checks import cgroup_memory_off
 from .._core import Finding, Options
 from .._model import Cluster, Node
 from . import backend, board, docker, firewall, kernel, managers, resolver
 
 # For a host that is not a node yet, with all such hosts. Steps of one phase run in this order.
 ON_BARE: dict[str, Callable[[Node, Cluster], Finding | None]] = {
-    "cgroup-memory-off": board.memory_cgroup,
+    "cgroup-memory-off": cgroup_memory_off.on_node,
     "kernel-module-missing": board.module_package,
     "ip-forward-off": kernel.forwarding,
     "bridge-netfilter-off": kernel.bridge_netfilter,

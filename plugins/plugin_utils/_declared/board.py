@@ -1,18 +1,13 @@
-"""What a bare host's kernel must have: the memory cgroup, and the modules of the usual pod networks."""
+"""A bare host's kernel has the modules of the usual pod networks."""
 
 from dataclasses import replace
 
-from .._checks import cgroup_memory_off
 from .._core import Evidence, Finding
 from .._model import Cluster, Node
 from .._repairs import kernel_package
 
 # Every installer's default pod network tunnels through VXLAN, and containerd unpacks images onto overlayfs.
 _MODULES = ("br_netfilter", "vxlan", "overlay")
-
-
-def memory_cgroup(host: Node, bare: Cluster) -> Finding | None:
-    return cgroup_memory_off.on_node(host, bare)
 
 
 def module_package(host: Node, bare: Cluster) -> Finding | None:

@@ -97,7 +97,7 @@ def _explained(cluster: Cluster, earlier: list[Finding]) -> set[Symptom]:
     explained = {key for finding in earlier if finding.severity == "error" for key in finding.explains}
     if lesser := {key for finding in earlier if finding.severity != "error" for key in finding.explains}:
         borne = (probe for probe in judge.failures(cluster) if not judge.results(cluster)[probe].breaks)
-        explained |= {ProbeLost(probe.key) for probe in borne if not lesser.isdisjoint(blame.symptoms(probe, cluster))}
+        explained |= {ProbeLost(probe.key) for probe in borne if not lesser.isdisjoint(blame.of_probe(probe, cluster))}
     return explained
 
 
@@ -127,10 +127,8 @@ def _settle(finding: Finding, options: Options) -> Finding:
     today = datetime.date.today().isoformat()
     waived = any(waiver.covers(finding.check, finding.host, finding.severity, today) for waiver in options.waivers)
     # Nothing harmless is changed unasked.
-    if finding.severity == "info" and finding.fix.kind == "automatic":
-        fix = replace(finding.fix, kind="opt-in")
-    else:
-        fix = finding.fix
+    is_harmless = finding.severity == "info" and finding.fix.kind == "automatic"
+    fix = replace(finding.fix, kind="opt-in") if is_harmless else finding.fix
     return replace(finding, waived=waived, fix=pods.ask_before_outage(fix))
 
 
@@ -170,7 +168,7 @@ def _attribute_needs(cluster: Cluster, findings: list[Finding]) -> Iterator[Need
 def _attribute_probes(diagnosis: Diagnosis, cluster: Cluster, findings: list[Finding]) -> list[Finding]:
     errors, all_causes = _causes(finding for finding in findings if finding.severity == "error"), _causes(findings)
     for probe, verdict in judge.results(cluster).items():
-        keys = blame.symptoms(probe, cluster) if verdict.result == "failed" else ()
+        keys = blame.of_probe(probe, cluster) if verdict.result == "failed" else ()
         cause = next(iter(_named(keys, errors if verdict.breaks else all_causes | errors)), None)
         diagnosis.probes.append(ProbeResult(probe, verdict.result, cause, verdict.reason))
     return []

@@ -5,19 +5,15 @@ from collections.abc import Container, Iterator
 from .._core import NotChecked, some
 from .._model import Cluster, Fleet, Node
 from .._probes import judge
-from .._snapshot import Absence
 
 # These only add detail to a finding or to a repair, or have a check that says where it needs them.
 _OPTIONAL_SECTIONS = ("versions", "lock", "iptables_tools", "boot_firewall", "conntrack")
 
 
 def of_fleet(fleet: Fleet) -> Iterator[NotChecked]:
-    for name, host in fleet.hosts.items():
-        if isinstance(host, Absence) and host.status != "skipped":
-            yield NotChecked(None, name, host.reason)
-    unheard = any(isinstance(host, Absence) and host.status != "skipped" for host in fleet.hosts.values())
+    yield from (NotChecked(None, name, host.reason) for name, host in fleet.unheard.items())
     for cluster in fleet.clusters:
-        if (absent := cluster.absent_nodes) and not (fleet.limited or unheard):
+        if (absent := cluster.absent_nodes) and not (fleet.limited or fleet.unheard):
             reason = f"The cluster has nodes that the inventory lacks: {some(absent, 10)}."
             yield NotChecked(None, None, reason, cluster.name, counts=False)
         if traced_past := [node.name for node in cluster.nodes if node.pod_network.uses_ebpf]:

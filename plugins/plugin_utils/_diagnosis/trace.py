@@ -3,7 +3,6 @@
 from .._core import Refused
 from .._model import Cluster, Fleet
 from .._probes import calls, connection_need
-from .._snapshot import Absence
 from . import Diagnosis, gaps
 
 
@@ -15,7 +14,7 @@ def cluster_of(fleet: Fleet) -> Cluster | None:
         if isinstance(found, list):
             return cluster
         problems.append(str(found))
-    if any(isinstance(host, Absence) and host.status != "skipped" for host in fleet.hosts.values()):
+    if fleet.unheard:
         return None
     raise Refused(problems[0] if problems else "No host in the inventory is a Kubernetes node.")
 

@@ -3,7 +3,7 @@
 from .._analysis import boot, bystanders
 from .._analysis.bystanders import Bystanders, Connection, Party
 from .._model import Cluster, Node
-from .._probes import stopped
+from .._probes import judge
 from .._tracer import DropKind
 
 
@@ -30,7 +30,9 @@ def held_off(node: Node, cluster: Cluster, family: int) -> list[str]:
     off = [name for name in node.net.links if name not in own and node.kernel.sysctl(key(name, family)) == "0"]
     held = [name for name in off if name != "lo" and node.links.addresses_on(name) and is_named_off(node, name, family)]
     if off and boot.switched_off(node, [boot.SWITCHES[family]]):
-        needed = {drop.interface for drop in stopped.on(node, cluster) if drop.kind == DropKind.FORWARDING_OFF}
+        needed = {
+            drop.interface for drop in judge.known_obstacles_on(node, cluster) if drop.kind == DropKind.FORWARDING_OFF
+        }
         others = Bystanders(node, cluster, family)
         unneeded = (party for party in others.networks if party.link in off and party.link not in needed)
         held += [party.link for party in unneeded if not _is_masqueraded(party, others)]

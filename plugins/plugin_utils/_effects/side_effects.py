@@ -4,32 +4,29 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
-from .. import _tracer
 from .._analysis import bystanders, drops, openings, trial
 from .._analysis.bystanders import ANY_PORT, Bystanders, Connection
 from .._analysis.docker import Docker
 from .._core import Effect, Finding, Fix, Unavailable
 from .._model import Cluster, Node
-from .._probes import stopped
-from .._tracer import DropKind
+from .._probes import judge
+from .._tracer import Drop, DropKind, Host, Trace
 from . import forwarding
 
 _CLUSTERS_OWN = ("kube-proxy", "kubelet", "cni")
 
 
-def _obstacles(trace: _tracer.Trace) -> dict[tuple[object, ...], _tracer.Drop]:
+def _obstacles(trace: Trace) -> dict[tuple[object, ...], Drop]:
     """By what they are and not where, since a new rule moves the others."""
     met = (drop for path in trace.paths for drop in (*path.drops, *path.possible_drops))
     return {(drop.kind, drop.interface, drop.backend, drop.table, drop.chain, drop.rule): drop for drop in met}
 
 
-def _way_out(trace: _tracer.Trace) -> set[str]:
+def _way_out(trace: Trace) -> set[str]:
     return {path.left.interface for path in trace.paths if path.left}
 
 
-def _change(
-    before: _tracer.Trace, after: _tracer.Trace
-) -> tuple[Literal["opens", "closes"], bool, list[_tracer.Drop]] | None:
+def _change(before: Trace, after: Trace) -> tuple[Literal["opens", "closes"], bool, list[Drop]] | None:
     """Opens or closes, whether that is certain, and the obstacles that go or come."""
     if before.is_cut_short or after.is_cut_short:
         raise Unavailable(f"{(*before.unknown, *after.unknown)[0]}.")
@@ -56,13 +53,13 @@ class _Judge:
             return True
         if client.kind not in ("pod", "node"):
             return False
-        failed = {(drop.destination, drop.port) for drop in stopped.on(self.node, self.cluster)}
+        failed = {(drop.destination, drop.port) for drop in judge.known_obstacles_on(self.node, self.cluster)}
         is_way_out = client.kind == "pod" and server.link in openings.exits(self.node, self.family)
         return (server.address, connection.port) in failed or (
             is_way_out and not openings.has_allow_list(self.node, self.cluster, self.family)
         )
 
-    def _is_dockers(self, drop: _tracer.Drop, connection: Connection) -> bool:
+    def _is_dockers(self, drop: Drop, connection: Connection) -> bool:
         """Docker's policy is nobody's choice for pods. It does keep a node from routing between its networks."""
         docker = Docker.on(self.node) if drops.is_forward_policy(drop) and drop.owner is None else None
         if docker is None:
@@ -72,7 +69,7 @@ class _Judge:
         is_to_pods = connection.server.kind in ("pod", "peer") and not docker.has_other_firewall
         return is_to_pods and docker.has_set_policy(self.family)
 
-    def _is_operators(self, drop: _tracer.Drop, connection: Connection) -> bool:
+    def _is_operators(self, drop: Drop, connection: Connection) -> bool:
         if drop.kind == DropKind.FORWARDING_OFF:
             link = drop.interface or ""
             return link in forwarding.held_off(self.node, self.cluster, self.family) or (
@@ -82,14 +79,12 @@ class _Judge:
             return drop.kind in (DropKind.RP_FILTER, DropKind.NO_ROUTE)
         return drop.owner not in _CLUSTERS_OWN and not self._is_dockers(drop, connection)
 
-    def objects(self, connection: Connection, gone: Iterable[_tracer.Drop]) -> bool:
+    def objects(self, connection: Connection, gone: Iterable[Drop]) -> bool:
         chosen = [drop for drop in gone if self._is_operators(drop, connection)]
         return bool(chosen) and (any(drop.kind == DropKind.RULE for drop in chosen) or not self._is_needed(connection))
 
 
-def _in_family(
-    node: Node, cluster: Cluster | None, family: int, before: _tracer.Host, after: _tracer.Host
-) -> Iterator[Effect]:
+def _in_family(node: Node, cluster: Cluster | None, family: int, before: Host, after: Host) -> Iterator[Effect]:
     grouped: dict[Effect, list[tuple[str, int]]] = {}
     for connection in Bystanders(node, cluster, family).connections:
         found = _change(*(bystanders.trace(net, node, connection) for net in (before, after)))
@@ -106,7 +101,7 @@ def _in_family(
         yield effect if is_general else replace(effect, ports=tuple(f"{port}/{protocol}" for protocol, port in ports))
 
 
-def between(node: Node, cluster: Cluster | None, before: _tracer.Host, after: _tracer.Host) -> list[Effect]:
+def between(node: Node, cluster: Cluster | None, before: Host, after: Host) -> list[Effect]:
     """Those that need consent come first."""
     # A program in the kernel may carry the pods' packets, but no repair changes it, and other traffic meets the rules.
     before, after = before.without_ebpf(), after.without_ebpf()
@@ -114,7 +109,7 @@ def between(node: Node, cluster: Cluster | None, before: _tracer.Host, after: _t
     return sorted(found, key=lambda effect: not effect.needs_consent)
 
 
-def applied(node: Node, net: _tracer.Host, fix: Fix) -> _tracer.Host:
+def applied(node: Node, net: Host, fix: Fix) -> Host:
     for step in sorted((step for step in fix.steps if step.host == node.name), key=lambda step: step.phase):
         net = trial.after_settings(net, step.at_boot) if fix.next_boot else net
         net = trial.after_step(node, net, step.kind, step.args)
@@ -123,7 +118,7 @@ def applied(node: Node, net: _tracer.Host, fix: Fix) -> _tracer.Host:
     return net
 
 
-def _weigh(node: Node, cluster: Cluster | None, net: _tracer.Host, fix: Fix) -> tuple[Fix, _tracer.Host]:
+def _weigh(node: Node, cluster: Cluster | None, net: Host, fix: Fix) -> tuple[Fix, Host]:
     before = fix.next_boot or net
     try:
         after = applied(node, before, fix)
@@ -140,7 +135,7 @@ def _weigh(node: Node, cluster: Cluster | None, net: _tracer.Host, fix: Fix) -> 
 
 def weigh(findings: Iterable[Finding], cluster: Cluster) -> list[Finding]:
     """Each repair is tried on top of those that will run before it, since two together may open what neither does."""
-    weighed, nets = [], dict[str, _tracer.Host]()
+    weighed, nets = [], dict[str, Host]()
     for finding in findings:
         node = cluster.by_name.get(finding.host or "")
         if node is None or not node.links.are_readable:

@@ -88,7 +88,7 @@ class Service:
         text = self._text(path)
         words = [word for word, _, _ in unit.words(variable.value, relaxed=True)]
         offsets = {word: max(text.find(word, variable.start, variable.end), variable.start) for word in words}
-        return [Word(word, line_at(path, text, offsets[word]), variable) for word in words]
+        return [Word(word, line_at(path, text, offsets[word])) for word in words]
 
     @property
     def start(self) -> unit.Entry | None:

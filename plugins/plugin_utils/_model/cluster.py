@@ -3,21 +3,22 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import netaddr
 
+from ...module_utils._objects import ClusterView, Policy
 from .. import _cnis, _tracer
 from .._core import LeftOut, Options, Probe, ProbeKind, Unavailable, grouped
 from .._installers.service import process_words
 from .._parse import flags, yaml_file
-from .._snapshot import ClusterView, Policy
 from .._tracer import family_of
 from . import policies
 from .dns import ClusterDns
 from .node import Node
 from .pods import LocalPod
 
+P = ParamSpec("P")
 T = TypeVar("T")
 _API_NAMES = {
     "cluster-cidr": ("podSubnet", "clusterCIDR", "Network", "IPv6Network"),
@@ -56,6 +57,11 @@ class Cluster:
     @cached_property
     def by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
+
+    @property
+    def speaker(self) -> Node:
+        """The node that stands for the whole cluster."""
+        return self.api_host or self.nodes[0]
 
     @cached_property
     def dns(self) -> ClusterDns:
@@ -168,16 +174,18 @@ class Cluster:
         return [name for name in self.api_nodes if name not in audited]
 
 
-def once_per_cluster(function: Callable[[Cluster], T]) -> Callable[[Cluster], T]:
-    """For fleet-wide results that the check of every node asks for."""
+def once_per_cluster(function: Callable[P, T]) -> Callable[P, T]:
+    """For results that many checks ask for. The cluster, which keeps them, is the last argument."""
+    work_out: Callable[..., T] = function
 
     @wraps(function)
-    def remembered(cluster: Cluster) -> T:
-        if function not in cluster.memo:
-            cluster.memo[function] = function(cluster)
-        return cast(T, cluster.memo[function])
+    def remembered(*arguments: Any) -> T:
+        memo, key = arguments[-1].memo, (function, arguments[:-1])
+        if key not in memo:
+            memo[key] = work_out(*arguments)
+        return cast(T, memo[key])
 
-    return remembered
+    return cast(Callable[P, T], remembered)
 
 
 def _declared_on(node: Node, name: str) -> Iterator[str | None]:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ...module_utils._objects import ApiPod, ApiService, ClusterView, ConfigMap, DnsWorkload
 from .. import _corefile
 from .._core import Evidence
-from .._snapshot import ApiPod, ApiService, ClusterView, ConfigMap, DnsWorkload
+from .._parse.resolv import Resolver
 from .node import Node
 from .pods import LocalPod
 
@@ -41,6 +42,10 @@ class DnsPod:
     state: str
     node: Node | None
     local: LocalPod | None
+
+    @property
+    def resolver(self) -> Resolver | None:
+        return self.local.resolver if self.local else None
 
     def log_lines(self, *kinds: str) -> list[Evidence]:
         return self.local.log_lines(*kinds) if self.local else []
@@ -112,8 +117,8 @@ class DnsServer:
         for target in forward.targets:
             if target.address:
                 found.append((target.address, target.port, target.scheme))
-            elif target.text == POD_RESOLVER and pod.local and pod.local.resolver:
-                found += [(server, 53, "dns") for server in pod.local.resolver.servers]
+            elif target.text == POD_RESOLVER and pod.resolver:
+                found += [(server, 53, "dns") for server in pod.resolver.servers]
         return found
 
 
@@ -161,6 +166,10 @@ class ClusterDns:
         return self._server("node-cache")
 
     @property
+    def replicas(self) -> Sequence[DnsPod]:
+        return self.coredns.pods if self.coredns else ()
+
+    @property
     def servers(self) -> list[DnsServer]:
         return [server for server in (self.coredns, self.cache) if server]
 
@@ -180,7 +189,7 @@ class ClusterDns:
 
     @cached_property
     def pod_addresses(self) -> set[str]:
-        return {address for pod in (self.coredns.pods if self.coredns else ()) for address in pod.addresses}
+        return {address for pod in self.replicas for address in pod.addresses}
 
     def _server(self, container: str) -> DnsServer | None:
         if not self._api:

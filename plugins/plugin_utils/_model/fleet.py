@@ -15,6 +15,9 @@ class Fleet:
         self.options = options
         self.limited = limited
         self.hosts: dict[str, Node | Absence] = {name: _host(name, record) for name, record in records}
+        absent = {name: host for name, host in self.hosts.items() if isinstance(host, Absence)}
+        # Those that the run meant to read, and could not.
+        self.unheard = {name: host for name, host in absent.items() if host.status != "skipped"}
         audited = [host for host in self.hosts.values() if isinstance(host, Node)]
         self.outsiders = [host for host in audited if host.detected is None]
         groups = grouped((node.api.get("authority", ""), node) for node in (host for host in audited if host.detected))

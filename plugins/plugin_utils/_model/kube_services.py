@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...module_utils._objects import ApiEndpoint, ApiService, Port
 from .._core import grouped
-from .._snapshot import ApiEndpoint, ApiService, Port
 from .._tracer import family_of
 from .cluster import Cluster, once_per_cluster
 from .node import Node
@@ -71,11 +71,11 @@ class KubeService:
         return [each for each in self.endpoints if each.ready and family_of(each.address) in families]
 
     @cached_property
-    def _by_node(self) -> dict[str, list[Endpoint]]:
+    def by_node(self) -> dict[str, list[Endpoint]]:
         return grouped((endpoint.node_name, endpoint) for endpoint in self.ready)
 
     def on(self, node: Node) -> list[Endpoint]:
-        return self._by_node.get(node.node_name, [])
+        return self.by_node.get(node.node_name, [])
 
     def serving(self, node: Node, traffic: str = "internal") -> list[Endpoint]:
         """Where that node should send its traffic."""
@@ -115,12 +115,8 @@ def by_node_port(cluster: Cluster) -> dict[int, tuple[KubeService, Port]]:
 
 
 @once_per_cluster
-def _by_node(cluster: Cluster) -> dict[str, dict[KubeService, None]]:
-    found: dict[str, dict[KubeService, None]] = {}
-    for service in by_name(cluster).values():
-        for endpoint in service.ready:
-            found.setdefault(endpoint.node_name, {})[service] = None
-    return found
+def _by_node(cluster: Cluster) -> dict[str, list[KubeService]]:
+    return grouped((name, service) for service in by_name(cluster).values() for name in service.by_node)
 
 
 def served_on(node: Node, cluster: Cluster) -> list[KubeService]:

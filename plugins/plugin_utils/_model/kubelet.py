@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from ...module_utils._objects import ApiNode
 from .._core import Unavailable
 from .._installers.base import CONFIG_KEYS, Installer, Setting, as_text
 from .._parse.lines import Line
-from .._snapshot import ApiNode
 
 
 class Kubelet:

@@ -4,9 +4,10 @@ import ipaddress
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...module_utils._objects import ApiView
 from .. import _cnis, _tracer
 from .._core import Unavailable
-from .._snapshot import ApiView, Snapshot
+from .._snapshot import Snapshot
 from .._tracer import family_of
 from .cni import Cni, configured
 from .commands import Commands

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...module_utils._objects import ApiPod
 from .. import _corefile
 from .._core import Evidence
 from .._parse import resolv
-from .._snapshot import ApiPod, Pod
+from .._snapshot import Pod
 from .._tracer import family_of
 
 _MESH_PROXIES = ("istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy-sidecar")

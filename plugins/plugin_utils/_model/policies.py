@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from ...module_utils._objects import Requirement
+from ...module_utils._objects import ClusterView, Policy, Requirement, Selector
 from .. import _cnis
 from .._cnis.base import Labels
 from .._parse import calico_selector
-from .._snapshot import ClusterView, Policy, Selector
 
 # Labels that a plugin gives a pod, and that a snapshot does not hold.
 _UNKNOWN_LABELS = re.compile(_cnis.any_of(profile.hidden_labels for profile in _cnis.PROFILES))

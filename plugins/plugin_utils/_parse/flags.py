@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .environment import Variable
 from .lines import Line
 
 
@@ -12,7 +11,6 @@ from .lines import Line
 class Word:
     text: str
     line: Line
-    variable: Variable | None = None
 
 
 def occurrences(words: Sequence[Word], *names: str) -> list[tuple[str, Word]]:

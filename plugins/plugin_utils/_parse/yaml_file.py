@@ -1,7 +1,5 @@
 """Flat YAML configuration: read with a real parser, edited line by line to keep the rest as it is."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import lru_cache

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from ...module_utils import _orders
-from .._core import Finding, Step
+from .._core import Finding, Step, grouped
 from .._model import Node
 from . import splices
 
@@ -31,9 +31,8 @@ def _edit(steps: Sequence[Step], node: Node, args: _orders.Args) -> _orders.Diff
 
 
 def merge(node: Node, wanted: Sequence[tuple[Finding, Step]]) -> list[_orders.Step]:
-    groups: dict[str, list[tuple[Finding, Step]]] = {}
-    for finding, step in sorted(wanted, key=lambda pair: pair[1].phase):
-        groups.setdefault(_identity(step, node), []).append((finding, step))
+    in_order = sorted(wanted, key=lambda pair: pair[1].phase)
+    groups = grouped((_identity(step, node), (finding, step)) for finding, step in in_order)
     merged: list[_orders.Step] = []
     for group in groups.values():
         steps = [step for _, step in group]

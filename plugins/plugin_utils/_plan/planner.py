@@ -80,9 +80,7 @@ def _wave(kind: str, cluster: Cluster, wanted: Sequence[tuple[Finding, Step]]) -
 
 def _waves(cluster: Cluster, chosen: Sequence[Finding], waiting: dict[str, str]) -> Iterator[Wave]:
     wanted = [(finding, step) for finding in chosen for step in finding.fix.steps]
-    on_nodes: dict[str, list[tuple[Finding, Step]]] = {}
-    for finding, step in (pair for pair in wanted if not pair[1].on_cluster):
-        on_nodes.setdefault(step.host, []).append((finding, step))
+    on_nodes = grouped((step.host, (finding, step)) for finding, step in wanted if not step.on_cluster)
     for batch in waves.batches([node for node in cluster.nodes if node.name in on_nodes], cluster.options.serial):
         yield _wave("nodes", cluster, [pair for node in batch for pair in on_nodes[node.name]])
 

@@ -44,7 +44,7 @@ def _cluster_dns(node: Node, pod: LocalPod | None, cluster: Cluster, index: int)
     query = dns_messages.query(question, "AAAA" if expects and family_of(expects[0]) == 6 else "A")
     given = pod.resolver.servers if pod and pod.resolver and is_client else node.kubelet.value("cluster-dns").split(",")
     service = cluster.dns.service["clusterIPs"] if cluster.dns.service else []
-    ready = [replica for replica in (cluster.dns.coredns.pods if cluster.dns.coredns else ()) if replica.ready]
+    ready = [replica for replica in cluster.dns.replicas if replica.ready]
     replicas = rotation(ready, index * REPLICAS_PER_NODE, REPLICAS_PER_NODE)
     caches, asked = cluster.dns.cache_addresses, dict.fromkeys((*given[:1], *service))
     targets = [(ProbeKind.DNS_CACHE if address in caches else ProbeKind.DNS_SERVICE, address, "") for address in asked]

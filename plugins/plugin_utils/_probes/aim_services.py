@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from ...module_utils._objects import Port
 from .._core import Probe, ProbeKind
 from .._model import Cluster, LocalPod, Node, kube_services, once_per_cluster, policies
 from .._model.kube_services import KubeService
-from .._snapshot import Port
 from .._tracer import family_of
 from .vantages import doubt, probe_from, rotation, senders
 
@@ -80,7 +80,7 @@ def services(node: Node, cluster: Cluster, index: int) -> Iterator[Probe]:
     if api is None:
         return
     place = ("tcp", api.addresses[0], api.ports[0]["port"])
-    replicas = [pod for pod in (cluster.dns.coredns.pods if cluster.dns.coredns else ()) if pod.node is node]
+    replicas = [pod for pod in cluster.dns.replicas if pod.node is node]
     for replica in (replica for replica in replicas if replica.local):
         yield probe_from(node, replica.local, ProbeKind.API_SERVICE, *place, target=replica.uid)
     pods = [pod for pod in senders(cluster)[node.name] if pod and not pod.is_meshed]

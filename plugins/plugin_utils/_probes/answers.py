@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from .. import _tracer
 from .._analysis import drops, isolation
-from .._core import Outcome, Probe, some
+from .._core import Outcome, Probe, label_list, some
 from .._core.connections import Connection
 from .._core.words import OBSTACLES
 from .._model import Cluster, LocalPod, once_per_cluster, policies
 from .._model.kube_services import KubeService
-from .._tracer import DropKind, Hop, HopKind
+from .._tracer import DropKind, Hop, HopKind, Path
 from . import astray, calls, culprits, ends, sightings, ways
 from .calls import Call
 
@@ -50,10 +49,6 @@ class Answer:
     replies: list[Reply]
 
 
-def _pairs(labels: Mapping[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
-
-
 def _no_endpoints(service: KubeService, call: Call) -> str:
     start = f"Service {service.name} has no ready endpoint"
     if any(each.ready for each in service.endpoints):
@@ -62,16 +57,16 @@ def _no_endpoints(service: KubeService, call: Call) -> str:
         return f"{start}: {'none of its pods is Ready' if service.selector else 'it has no selector'}."
     listed = (pod for node in call.cluster.nodes for pod in node.api.get("pods", ()))
     near = [pod for pod in listed if pod["namespace"] == service.data["namespace"]]
-    wanted = _pairs(service.selector)
+    wanted = label_list(service.selector)
     if any(service.selector.items() <= pod["labels"].items() for pod in near):
         return f"{start}: the pods with {wanted} have not started."
 
     def likeness(labels: Mapping[str, str]) -> float:
         compared = {key: value for key, value in labels.items() if key in service.selector} or labels
-        return difflib.SequenceMatcher(None, wanted, _pairs(compared)).ratio()
+        return difflib.SequenceMatcher(None, wanted, label_list(compared)).ratio()
 
     pod = max(near, key=lambda pod: likeness(pod["labels"]), default=None)
-    nearest = f" The nearest is pod {pod['name']}, with {_pairs(pod['labels'])}." if pod else ""
+    nearest = f" The nearest is pod {pod['name']}, with {label_list(pod['labels'])}." if pod else ""
     return f"Service {service.name} selects {wanted}, which no pod has.{nearest}"
 
 
@@ -103,7 +98,7 @@ def _by_policy(call: Call, probe: Probe, endpoint: tuple[str, int], is_enforced:
     return f"{some([policies.title(policy) for policy in selecting])} selects one of its ends." if selecting else ""
 
 
-def _obstacle(call: Call, probe: Probe, path: _tracer.Path) -> str:
+def _obstacle(call: Call, probe: Probe, path: Path) -> str:
     drop = path.drops[0]
     proof = drops.cite(drop)
     if drop.backend is None:
@@ -114,7 +109,7 @@ def _obstacle(call: Call, probe: Probe, path: _tracer.Path) -> str:
     return f"{_by_policy(call, probe, path.endpoint, True)} {rule}".strip() if drops.is_by_policy(path) else rule
 
 
-def _paths(call: Call, probe: Probe) -> list[_tracer.Path]:
+def _paths(call: Call, probe: Probe) -> list[Path]:
     """Where the trace ends before the Service's address is translated, the API says what lies beyond."""
     paths = list(ways.trace(probe, call.cluster).paths)
     if len(paths) == 1 and paths[0].unknown and paths[0].endpoint[0] == probe.address and call.port and call.endpoints:
@@ -123,7 +118,7 @@ def _paths(call: Call, probe: Probe) -> list[_tracer.Path]:
     return paths
 
 
-def _traced_way(call: Call, probe: Probe, path: _tracer.Path) -> Way:
+def _traced_way(call: Call, probe: Probe, path: Path) -> Way:
     (address, port), cluster = path.endpoint, call.cluster
     pod = sightings.pod_at(address, cluster)
     endpoint = sightings.place_of(address, port) + (f" (pod {pod.namespace}/{pod.name})" if pod else "")

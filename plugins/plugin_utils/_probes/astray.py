@@ -5,11 +5,10 @@ import json
 import shlex
 from collections.abc import Iterator
 
-from .. import _tracer
 from .._analysis import overlay
 from .._core import Evidence, Probe
 from .._model import Cluster, Node
-from .._tracer import Flow, Route, family_of
+from .._tracer import Flow, Host, Route, family_of
 from . import ways
 from .culprit import Culprit, Mechanism
 
@@ -27,7 +26,7 @@ def _shown(route: Route) -> str:
     return " ".join(filter(None, words))
 
 
-def _shown_rule(net: _tracer.Host, family: int, priority: int) -> str:
+def _shown_rule(net: Host, family: int, priority: int) -> str:
     names = {"src": "from", "dst": "to", "table": "lookup", "action": ""}
     shown = []
     for rule in (each for each in json.loads(net.text.rules.get(family) or "[]") if each.get("priority") == priority):
@@ -38,7 +37,7 @@ def _shown_rule(net: _tracer.Host, family: int, priority: int) -> str:
     return "; ".join(shown)
 
 
-def cite(net: _tracer.Host, flow: Flow, in_link: str = "lo", place: str = "") -> list[Evidence]:
+def cite(net: Host, flow: Flow, in_link: str = "lo", place: str = "") -> list[Evidence]:
     """The route that a packet takes, after the rule that leads to it unless that is the usual one."""
     route, priority = net.decision(flow, in_link)
     evidence = []

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...module_utils._objects import Port
 from .._core import Probe, ProbeKind
 from .._core.connections import Connection
 from .._model import Cluster, Node, once_per_cluster
 from .._model.kube_services import Endpoint, KubeService
 from .._parse import dns_messages, resolv
-from .._snapshot import Port
 from .._tracer import family_of
 from . import ends
 from .ends import NotFound, Sender

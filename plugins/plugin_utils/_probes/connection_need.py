@@ -25,7 +25,7 @@ def _replies(node: Node, cluster: Cluster) -> Iterator[Reply]:
 
 def _unfound(node: Node, cluster: Cluster) -> list[str]:
     """One node speaks for those that have no sender."""
-    is_speaker = node is (cluster.api_host or cluster.nodes[0])
+    is_speaker = node is cluster.speaker
     return [f"{each.connection}: {each.cause}" for each in answers.answers(cluster) if is_speaker and not each.replies]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .._analysis import drops
 from .._core import Evidence, Probe
-from .._model import Cluster
+from .._model import Cluster, once_per_cluster
 from . import astray, filters, neighbours, sightings, ways
 from .culprit import Culprit, Mechanism
 from .sightings import Loss, Spot
@@ -60,7 +60,8 @@ def _of_loss(loss: Loss, cluster: Cluster) -> Culprit | None:
     return replace(found, evidence=[*found.evidence, *testimony(loss, cluster)]) if found else None
 
 
-def _work_out(probe: Probe, cluster: Cluster) -> Culprit | None:
+@once_per_cluster
+def of(probe: Probe, cluster: Cluster) -> Culprit | None:
     if probe.is_always_answered:
         return None
     routed, own = astray.of(probe, cluster), sightings.of_watched(probe, cluster)
@@ -69,10 +70,3 @@ def _work_out(probe: Probe, cluster: Cluster) -> Culprit | None:
         return replace(routed, evidence=[*routed.evidence, *(own.evidence if own else ())])
     loss = sightings.of(probe, cluster)
     return _of_loss(loss, cluster) if loss else None
-
-
-def of(probe: Probe, cluster: Cluster) -> Culprit | None:
-    if (of, probe) not in cluster.memo:
-        cluster.memo[of, probe] = _work_out(probe, cluster)
-    found: Culprit | None = cluster.memo[of, probe]
-    return found

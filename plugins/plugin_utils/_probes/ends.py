@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ...module_utils._objects import Port
 from .._core.connections import Target
 from .._model import Cluster, LocalPod, Node, kube_services
 from .._model.kube_services import KubeService
-from .._snapshot import Port
 
 # A workload's pods are tried on so many nodes.
 SENDERS = 3

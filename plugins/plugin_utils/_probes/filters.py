@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from .. import _tracer
 from .._analysis import drops
 from .._core import Evidence
 from .._model import BACKENDS, Cluster, program
 from .._parse import xfrm
-from .._tracer import Flow
+from .._tracer import Flow, Host, HostText, Network, family_of, load_host, trace
 from . import astray, sightings, ways
 from .culprit import Culprit, Mechanism
 from .sightings import Loss, Spot
@@ -26,12 +25,12 @@ def records(spot: Spot, command: str) -> list[dict[str, Any]]:
     return list(json.loads(spot.commands.get(command) or "[]"))
 
 
-def net_of(spot: Spot) -> _tracer.Host:
+def net_of(spot: Spot) -> Host:
     """The tracer's model of a pod's namespace is that of a small host."""
     if not spot.pod:
         return spot.node.net
     out = spot.commands
-    text = _tracer.HostText(
+    text = HostText(
         name=spot.node.name,
         iptables={(b, f): out.get(program(f, b) + "-save", "") for b in BACKENDS for f in (4, 6)},
         nft=out.get("nft", ""),
@@ -39,7 +38,7 @@ def net_of(spot: Spot) -> _tracer.Host:
         routes={family: out.get(f"routes{family}") for family in (4, 6)},
         rules={family: out.get(f"rules{family}") for family in (4, 6)},
     )
-    return _tracer.load_host(text)
+    return load_host(text)
 
 
 def command_at(spot: Spot, *argv: str) -> str:
@@ -126,7 +125,7 @@ def _xdp_between_pod_and_host(loss: Loss, cluster: Cluster) -> Iterator[Culprit]
         yield from filter(None, [xdp(receiver, "eth0") if receiver.pod else None])
 
 
-def dropping_rules(net: _tracer.Host, family: str) -> Iterator[Evidence]:
+def dropping_rules(net: Host, family: str) -> Iterator[Evidence]:
     """Those of a family that the tracer does not walk, less any whose counter shows that it never matched."""
     for table in (table for table in net.tables if table.nft_family == family):
         for chain in table.chains.values():
@@ -146,7 +145,7 @@ def _ebtables(loss: Loss, cluster: Cluster) -> Iterator[Culprit]:
     if bridge is None or bridge.kind != "bridge":
         return
     thing = f"an ebtables or nftables rule on the bridge {bridge.name}"
-    now = _tracer.load_host(_tracer.HostText(spot.node.name, nft=spot.commands.get("nft", "")))
+    now = load_host(HostText(spot.node.name, nft=spot.commands.get("nft", "")))
     if rules := list(dropping_rules(now, "bridge")):
         yield _found(spot, thing, rules[:3], "nft", "list", "ruleset", "bridge")
     for name, text in spot.commands.items():
@@ -164,12 +163,12 @@ def _inside_a_pod(loss: Loss, cluster: Cluster) -> Iterator[Culprit]:
     # The pod's part of the exchange, which the tracer walks out and back.
     own = next((each for each in loss.seen if each.spot == spot and not each.data["answer"]), None)
     flow = own.flow(probe.protocol) if own else Flow(probe.source, probe.address, probe.protocol, probe.port)
-    for path in _tracer.trace(_tracer.Network([net]), replace(flow, enters=net.name)).paths:
+    for path in trace(Network([net]), replace(flow, enters=net.name)).paths:
         for drop in (drop for drop in (*path.drops, *path.possible_drops) if drop.backend):
             yield _found(spot, "a firewall rule", [drops.cite(drop)], *drops.confirm_command(drop))
     for each in flows(loss, cluster):
         route, _ = net.decision(each)
-        if net.routes(_tracer.family_of(each.destination)) and (route is None or not route.delivers):
+        if net.routes(family_of(each.destination)) and (route is None or not route.delivers):
             what = f"has a pod, {spot.pod}, whose own routing discards packets for {each.destination}."
             confirm = command_at(spot, "ip", "route", "get", each.destination)
             evidence = astray.cite(net, each, place=f"pod {spot.pod}, ")

@@ -109,6 +109,14 @@ def obstacles_on(node: Node, cluster: Cluster) -> list[_tracer.Drop]:
     return _obstacles_by_host(cluster).get(node.name, [])
 
 
+def known_obstacles_on(node: Node, cluster: Cluster) -> list[_tracer.Drop]:
+    """For code that can do without probes."""
+    try:
+        return obstacles_on(node, cluster)
+    except Unavailable:
+        return []
+
+
 @once_per_cluster
 def _obstacles_by_host(cluster: Cluster) -> dict[str, list[_tracer.Drop]]:
     return grouped((drop.host, drop) for _, drop in obstacles(cluster))

@@ -1,7 +1,6 @@
 """What each node needs, and whether the probes and facts prove it. No check and no waiver has a say here."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from .._analysis import kubelets, sandboxes
 from .._core import NEED_OF, Failure, LeftOut, Need, NeedKind, Probe, ProbeKind, Unavailable
@@ -45,10 +44,6 @@ def _crossed_by_dns(cluster: Cluster) -> set[str]:
     return {name for probe in answered for pair in ways.pairs(probe, cluster) for name in pair}
 
 
-def _for_want_of(error: Unavailable) -> Judgement:
-    return "not-needed" if isinstance(error, LeftOut) else "unproved", str(error)
-
-
 def _unprobed(kind: NeedKind, node: Node, cluster: Cluster) -> Judgement:
     if not cluster.options.probe:
         return "not-needed", "podnet_probe is false."
@@ -59,10 +54,7 @@ def _unprobed(kind: NeedKind, node: Node, cluster: Cluster) -> Judgement:
     if kind in (NeedKind.CLUSTER_DNS, NeedKind.UPSTREAM_DNS) and not dns_messages.available():
         return "unproved", dns_messages.MISSING
     if kind in (NeedKind.CLUSTER_DNS, NeedKind.SERVICE, NeedKind.NODE_PORT):
-        try:
-            cluster.require_api()
-        except Unavailable as error:
-            return _for_want_of(error)
+        cluster.require_api()
     if kind in (NeedKind.SERVICE, NeedKind.NODE_PORT, NeedKind.EGRESS) and not node.snapshot.data.get("revision"):
         return "not-needed", _NOT_RECORDED
     return "unproved" if kind == NeedKind.CLUSTER_DNS else "not-needed", _NOTHING_TO_PROBE[kind]
@@ -89,10 +81,7 @@ def _node(kind: NeedKind, node: Node, cluster: Cluster) -> Judgement:
         return _by_probes(kind, node, cluster)
     if not cluster.options.probe:
         return "not-needed", "podnet_probe is false."
-    try:
-        cluster.require_api()
-    except Unavailable as error:
-        return _for_want_of(error)
+    cluster.require_api()
     if not node.snapshot.data.get("revision"):
         return "not-needed", _NOT_RECORDED
     return "unproved", "The API server was not asked to call its kubelet."
@@ -133,14 +122,15 @@ def _failures(kind: NeedKind, node: Node, cluster: Cluster) -> Iterator[Failure]
     for probe in _probes_by_need(cluster).get((node.name, kind), ()):
         if judge.results(cluster)[probe].breaks:
             account = f"{probe.kind} probe from {probe.host}, {probe.account}."
-            yield Failure(account, list(blame.symptoms(probe, cluster)))
+            yield Failure(account, list(blame.of_probe(probe, cluster)))
 
 
 def need(kind: NeedKind, node: Node, cluster: Cluster) -> Need:
-    if kubelets.is_left_out(node):
+    if node.kubelet.is_left_out:
         return Need(kind, node.name, "not-needed", "This server runs no kubelet.")
-    found = Need(kind, node.name, "failed")
     if failures := list(_failures(kind, node, cluster)):
-        return replace(found, reason=failures[0].account, failures=failures)
-    state, reason = _PROOFS.get(kind, _by_probes)(kind, node, cluster)
-    return replace(found, state=state, reason=reason)
+        return Need(kind, node.name, "failed", failures[0].account, failures)
+    try:
+        return Need(kind, node.name, *_PROOFS.get(kind, _by_probes)(kind, node, cluster))
+    except Unavailable as error:
+        return Need(kind, node.name, "not-needed" if isinstance(error, LeftOut) else "unproved", str(error))

@@ -268,7 +268,8 @@ def _is_rejected(probe: Probe, cluster: Cluster) -> bool:
     return bool(rejects)
 
 
-def _work_out(probe: Probe, cluster: Cluster) -> Verdict:
+@once_per_cluster
+def verdict_on(probe: Probe, cluster: Cluster) -> Verdict:
     if probe.is_intercepted:
         return Verdict("unknown", "A proxy, such as a mesh's, answered in the peer's place.")
     if not probe.outcomes:
@@ -280,11 +281,4 @@ def _work_out(probe: Probe, cluster: Cluster) -> Verdict:
     verdict = _RULES.get(probe.kind, _general)(probe, cluster)
     if verdict.breaks and not is_rejected and probe.lost < probe.outcomes.total() * _BEARABLE_LOSS:
         return Verdict("failed", "Most of its tries get through.")
-    return verdict
-
-
-def verdict_on(probe: Probe, cluster: Cluster) -> Verdict:
-    if probe not in cluster.memo:
-        cluster.memo[probe] = _work_out(probe, cluster)
-    verdict: Verdict = cluster.memo[probe]
     return verdict

@@ -1,11 +1,11 @@
 """The way that a probe takes: its trace, and the nodes between which it crosses."""
 
+from ...module_utils._objects import Port
 from .. import _tracer
 from .._analysis import drops, overlay
 from .._core import Probe, ProbeKind
 from .._model import Cluster, kube_services
 from .._model.kube_services import Endpoint, KubeService
-from .._snapshot import Port
 from .._tracer import DropKind
 
 _NOT_TRACED = _tracer.Trace("unknown", ())

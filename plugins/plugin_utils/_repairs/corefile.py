@@ -19,7 +19,7 @@ _GITOPS = ("Argo CD", "Flux", "Helm")
 def edit(cluster: Cluster, server: DnsServer, changes: dict[str, Change], summary: str, note: str = "") -> Fix:
     """Edit mounted files by path. New pods prove the result at once, where a reload would hide a rejection."""
     cluster.require_api()
-    host = cluster.api_host or cluster.nodes[0]
+    host = cluster.speaker
     found, patch, managers = [], [], set()
     for path, change in changes.items():
         file = server.files[path]
@@ -102,7 +102,7 @@ def _has(node: Node, targets: Sequence[str]) -> bool:
 
 
 def _forward_one(cluster: Cluster, server: DnsServer, targets: Sequence[str]) -> Fix:
-    installer = (cluster.api_host or cluster.nodes[0]).installer
+    installer = cluster.speaker.installer
     path = server.root_forward.path if server.root_forward else server.path
     change = partial(_corefile.set_forward, targets=targets, fragment=path.endswith(".override"))
     try:

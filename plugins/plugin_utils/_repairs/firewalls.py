@@ -7,20 +7,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from .. import _tracer
 from .._analysis import drops, filtering, openings
 from .._analysis.filtering import MARK
 from .._analysis.openings import Opening
 from .._core import Fix, Phase, Step, manual, steps
 from .._model import Cluster, Node
 from .._parse.lines import ensure_line, newline_of
-from .._tracer import DropKind
+from .._tracer import Drop, DropKind, Flow, Host, trace
 from . import rules
 
 _TRUSTED_ZONE = "/etc/firewalld/zones/trusted.xml"
 _EMPTY_ZONE = '<?xml version="1.0" encoding="utf-8"?>\n<zone target="ACCEPT">\n  <short>Trusted</short>\n</zone>\n'
 _NFTABLES_FILES = ("/etc/nftables.conf", "/etc/sysconfig/nftables.conf")
-Blocked = Sequence[tuple[_tracer.Flow, _tracer.Drop]]
+Blocked = Sequence[tuple[Flow, Drop]]
 
 
 @dataclass
@@ -32,7 +31,7 @@ class _Change:
     by_hand: list[str] = field(default_factory=list)
 
 
-def _ufw(node: Node, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _Change:
+def _ufw(node: Node, drop: Drop, wanted: Sequence[Opening]) -> _Change:
     change = _Change("ufw")
     # ufw accepts replies by itself.
     for opening in (opening for opening in wanted if opening.state != "replies"):
@@ -68,18 +67,18 @@ def trust(node: Node, sources: Iterable[str], only_new: bool = False) -> list[St
     return found
 
 
-def _firewalld(node: Node, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _Change:
+def _firewalld(node: Node, drop: Drop, wanted: Sequence[Opening]) -> _Change:
     return _Change("firewalld's trusted zone", trust(node, (opening.source for opening in wanted if opening.source)))
 
 
-def _nft_command(drop: _tracer.Drop, opening: Opening) -> tuple[str, str]:
+def _nft_command(drop: Drop, opening: Opening) -> tuple[str, str]:
     """At the end where only the policy is left; otherwise at the head of the chain that holds the rule."""
     rule = f"rule {drop.nft_family} {drop.table} {drop.chain} {opening.nft()} accept"
     comment = f"{MARK} {hashlib.sha256(rule.encode()).hexdigest()[:8]}"
     return f'{"add" if drop.kind == DropKind.POLICY else "insert"} {rule} comment "{comment}"', comment
 
 
-def _nftables(node: Node, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _Change:
+def _nftables(node: Node, drop: Drop, wanted: Sequence[Opening]) -> _Change:
     change = _Change("nftables.service")
     texts = [node.snapshot.text(path) or "" for path in node.snapshot.paths(*_NFTABLES_FILES, "/etc/nftables*/*")]
     declared = any(
@@ -96,7 +95,7 @@ def _nftables(node: Node, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _Cha
     return change
 
 
-def _iptables(node: Node, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _Change:
+def _iptables(node: Node, drop: Drop, wanted: Sequence[Opening]) -> _Change:
     saved = filtering.saved_rules(node, drop.family)
     anchor = drop.rule if drop.kind == DropKind.RULE and drop.rule else f":{drop.chain} DROP"
     change = _Change(saved.path if saved else "")
@@ -113,13 +112,13 @@ def _iptables(node: Node, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _Cha
     return change
 
 
-_BY_OWNER: dict[str | None, Callable[[Node, _tracer.Drop, Sequence[Opening]], _Change]] = {
+_BY_OWNER: dict[str | None, Callable[[Node, Drop, Sequence[Opening]], _Change]] = {
     "ufw": _ufw,
     "firewalld": _firewalld,
 }
 
 
-def _with_openings(net: _tracer.Host, drop: _tracer.Drop, wanted: Sequence[Opening]) -> _tracer.Host:
+def _with_openings(net: Host, drop: Drop, wanted: Sequence[Opening]) -> Host:
     for opening in wanted:
         if drop.backend == "nftables":
             net = net.with_nft(_nft_command(drop, opening)[0])
@@ -137,7 +136,7 @@ def _with_other_clients(blocked: Blocked, cluster: Cluster) -> Blocked:
     for drop in {(drops.key(d), d.destination, d.protocol, d.port): d for _, d in blocked}.values():
         for flow in openings.other_clients(drop, cluster):
             if not (flow.enters and openings.is_blanket(drop)):
-                met = _tracer.trace(cluster.network, flow, past_drops=True).drops
+                met = trace(cluster.network, flow, past_drops=True).drops
                 found += [(flow, other) for other in met if drops.key(other) == drops.key(drop)]
     return found
 
@@ -156,7 +155,7 @@ def open_for_cluster(node: Node, cluster: Cluster, blocked: Blocked) -> Fix:
     network = cluster.network.with_host(net)
     stopping = {(drop.backend, drop.table, drop.chain, drop.rule) for _, drop in blocked}
     flows = dict.fromkeys(flow for flow, _ in blocked)
-    left = (drop for flow in flows for drop in _tracer.trace(network, flow, past_drops=True).drops)
+    left = (drop for flow in flows for drop in trace(network, flow, past_drops=True).drops)
     if any(drop.host == node.name and (drop.backend, drop.table, drop.chain, drop.rule) in stopping for drop in left):
         return manual("Let the pod range and the other nodes past this rule, wherever it is kept.")
     if by_hand := [line for change in changes for line in change.by_hand]:

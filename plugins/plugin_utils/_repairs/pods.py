@@ -4,14 +4,10 @@ import dataclasses
 import shlex
 from collections.abc import Sequence
 
-from .._core import Fix, Phase, Step
+from .._core import Fix, Phase, Step, label_list
 from .._model import Cluster, DnsPod, DnsServer
 from .._parse import dns_messages
 from .._probes import aim
-
-
-def selector_text(selector: dict[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in sorted(selector.items()))
 
 
 def replace(
@@ -22,7 +18,7 @@ def replace(
     args = {
         "kubeconfig": cluster.api_host.api["kubeconfig"],
         "namespace": namespace,
-        "selector": selector_text(selector),
+        "selector": label_list(selector),
         "uids": [uid],
         "query": query,
     }

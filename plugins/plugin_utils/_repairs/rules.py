@@ -13,7 +13,7 @@ from .._analysis.openings import Opening
 from .._core import Fix, Phase, Step, manual, steps
 from .._model import Cluster, Node, program
 from .._parse.lines import newline_of
-from .._probes import stopped
+from .._probes import judge
 
 COMMENT = ["-m", "comment", "--comment", MARK]
 _LOADERS = "netfilter-persistent.service iptables.service ip6tables.service nftables.service"
@@ -78,7 +78,7 @@ def _stopped(node: Node, cluster: Cluster, place: tuple[str, int], net: _tracer.
     """Every needed packet that reaches this policy, traced or probed."""
     paths = (path for trace in drops.pod_traces(node, cluster, net) for path in trace.paths)
     met = [drop for path in paths if not drops.is_by_policy(path) for drop in path.drops]
-    met += [] if net else stopped.on(node, cluster)
+    met += [] if net else judge.known_obstacles_on(node, cluster)
     return [drop for drop in met if drops.is_forward_policy(drop) and (drop.backend, drop.family) == place]
 
 

@@ -70,7 +70,7 @@ def _change(
     cluster: Cluster, server: DnsServer, zone: str, targets: Sequence[str], marked: bool
 ) -> tuple[str, MountedFile, Change]:
     parsed = server.parse({})
-    installer = (cluster.api_host or cluster.nodes[0]).installer
+    installer = cluster.speaker.installer
     is_rewritten = server is cluster.dns.coredns and not installer.keeps_corefile_edits
     if directive := stub_zones.forwarder(parsed, zone):
         if is_rewritten and directive.path == server.path:
@@ -138,7 +138,7 @@ def mend(cluster: Cluster, drifted: Sequence[tuple[DnsServer, Zones]], marked: b
     for zone, targets in zones.items():
         if reason := _refusal(cluster, zone, targets):
             return manual(f"{reason} Nothing is changed.", "Check podnet_dns_zones, and run again.")
-    installer = (cluster.api_host or cluster.nodes[0]).installer.name
+    installer = cluster.speaker.installer.name
     fixes = [_on_server(cluster, server, own, marked) for server, own in drifted]
     if blocked := next((fix for fix in fixes if fix.kind == "manual"), None):
         return _chart_values(zones) if installer == "rke2" else blocked

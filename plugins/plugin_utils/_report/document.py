@@ -170,7 +170,7 @@ def _probe(row: ProbeResult, fleet: Fleet, replicas: Mapping[str, DnsPod]) -> sh
 def probes(diagnosis: Diagnosis) -> list[shown.Probe]:
     fleet = diagnosis.fleet
     probed = {fleet.cluster_of[row.probe.host] for row in diagnosis.probes if row.probe.kind == ProbeKind.DNS_REPLICA}
-    replicas = {pod.uid: pod for cluster in probed if cluster.dns.coredns for pod in cluster.dns.coredns.pods}
+    replicas = {pod.uid: pod for cluster in probed for pod in cluster.dns.replicas}
     return [_probe(row, fleet, replicas) for row in diagnosis.probes]
 
 

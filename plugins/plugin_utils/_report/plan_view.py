@@ -26,9 +26,7 @@ def draw_plan(screen: Screen, plan: Plan) -> None:
     extent = f"{count(len(plan['waves']), 'wave')} on {count(len(hosts), 'host')}" if hosts else "nothing to change"
     screen.say(f"Plan: {extent}.")
     for number, wave in enumerate(plan["waves"], 1):
-        alike: dict[tuple[tuple[int, str], ...], list[str]] = {}
-        for host, steps in wave["hosts"].items():
-            alike.setdefault(tuple(_step_lines(steps)), []).append(host)
+        alike = grouped((tuple(_step_lines(steps)), host) for host, steps in wave["hosts"].items())
         for summaries, names in alike.items():
             screen.say(
                 f"Wave {number}: {'cluster objects, through ' if wave['kind'] == 'cluster' else ''}{some(names)}", 2

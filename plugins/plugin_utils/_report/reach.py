@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from .._core import NEED_OF, ProbeKind
+from .._core import NEED_OF, ProbeKind, grouped
 from .._core.kinds import PEER_KINDS
 from .format import Host, Need, Probe
 
@@ -182,12 +182,8 @@ def tables(
     hosts: dict[str, Host], probes: Iterable[Probe], numbers: dict[str, int], needs: Iterable[Need]
 ) -> list[Table]:
     """One for each cluster that was probed. `numbers` gives the cause that each finding is a part of."""
-    members: dict[str | None, dict[str, None]] = {}
-    for name, host in hosts.items():
-        members.setdefault(host["cluster"], {})[name] = None
-    sent: dict[str | None, list[Probe]] = {}
-    for probe in probes:
-        # A host that sent probes before a repair may have been lost since, and then has no cluster.
-        sent.setdefault(hosts[probe["from"]]["cluster"], []).append(probe)
+    members = grouped((host["cluster"], name) for name, host in hosts.items())
+    # A host that sent probes before a repair may have been lost since, and then has no cluster.
+    sent = grouped((hosts[probe["from"]]["cluster"], probe) for probe in probes)
     reasons = {(n["host"], n["kind"]): n["reason"] or "" for n in needs if n["state"] in ("unproved", "not-needed")}
-    return [_table(name or "lost since", list(members[name]), rows, numbers, reasons) for name, rows in sent.items()]
+    return [_table(name or "lost since", members[name], rows, numbers, reasons) for name, rows in sent.items()]

@@ -29,14 +29,14 @@ def verdicts(diagnosis: Diagnosis, previewing: bool, stop: list[str], expects_no
     fleet = diagnosis.fleet
     found: dict[str, Verdict] = {}
     audited = [name for name, host in fleet.hosts.items() if not isinstance(host, Absence)]
-    spokesmen = {cluster.name: (cluster.api_host or cluster.nodes[0]).name for cluster in fleet.clusters}
+    spokesmen = {cluster.name: cluster.speaker.name for cluster in fleet.clusters}
 
     def fail(host: str | None, cluster: str | None, message: str) -> None:
         for name in filter(None, [host or spokesmen.get(cluster or "") or next(iter(audited or fleet.hosts), None)]):
             found.setdefault(name, failing(one_line(message)))
 
-    for name, host in fleet.hosts.items():
-        if isinstance(host, Absence) and host.status == "unreachable":
+    for name, host in fleet.unheard.items():
+        if host.status == "unreachable":
             found[name] = failing("Not audited; see the report above.", is_unreachable=True)
     if stop:
         fail(None, None, "The repair stopped; see the report above.")

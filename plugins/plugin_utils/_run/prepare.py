@@ -35,8 +35,8 @@ def require_certainty(diagnosis: Diagnosis) -> None:
 def _shortfalls(work: Workspace, diagnosis: Diagnosis) -> dict[str, str]:
     """By host. A preview falls short only where the real run would."""
     fleet, plan, is_preview = diagnosis.fleet, work.plan.read(), work.state.read()["check_mode"]
-    spokesmen = {cluster.name: (cluster.api_host or cluster.nodes[0]).name for cluster in fleet.clusters}
-    found = {name: "It was not reached" for name, host in fleet.hosts.items() if _is_lost(host)}
+    spokesmen = {cluster.name: cluster.speaker.name for cluster in fleet.clusters}
+    found = dict.fromkeys(fleet.unheard, "It was not reached")
     waiting = {repair["finding"] for repair in plan["repairs"] if repair["waits_for_reboot"]}
     blockers = plan.get("blockers")
     for finding in diagnosis.unmet:
@@ -50,18 +50,13 @@ def _shortfalls(work: Workspace, diagnosis: Diagnosis) -> dict[str, str]:
     return found
 
 
-def _is_lost(host: object) -> bool:
-    return isinstance(host, Absence) and host.status != "skipped"
-
-
 def conclude(work: Workspace, diagnosis: Diagnosis, screen: Screen) -> None:
     """The declared state alone decides the exit status. Other faults are reported, and left to `remediate`."""
     fleet, plan = diagnosis.fleet, work.plan.read()
     short = _shortfalls(work, diagnosis)
     work.verdicts.clear()
     for name, why in short.items():
-        host = fleet.hosts[name]
-        is_unreachable = isinstance(host, Absence) and host.status == "unreachable"
+        is_unreachable = name in fleet.unheard and fleet.unheard[name].status == "unreachable"
         work.verdicts[name].write(failing(one_line(f"{why}; see the report above."), is_unreachable))
     screen.gap()
     if short:

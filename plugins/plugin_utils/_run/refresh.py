@@ -3,7 +3,7 @@
 import contextlib
 
 from ...module_utils._orders import Answer, Replacement, Step
-from .._core import Unavailable
+from .._core import Unavailable, label_list
 from .._diagnosis import Diagnosis
 from .._model import Cluster, DnsPod, DnsServer
 from .._plan import planner
@@ -21,14 +21,14 @@ def _holds_other_resolvers(pod: DnsPod) -> bool:
     with contextlib.suppress(Unavailable):
         setting = pod.node.kubelet.running(resolver.FLAG) if pod.node else None
         handed = pod.node.resolver(setting.value) if pod.node and setting else None
-        if handed and pod.local and pod.local.resolver:
-            copy = pod.local.resolver
+        if handed and pod.resolver:
+            copy = pod.resolver
             return (list(copy.servers), list(copy.search)) != (list(handed.servers), list(handed.search))
     return False
 
 
 def _stale_pods(server: DnsServer, replacement: Replacement) -> list[DnsPod]:
-    if not server.workload or pods.selector_text(server.workload["selector"]) != replacement["selector"]:
+    if not server.workload or label_list(server.workload["selector"]) != replacement["selector"]:
         return []
     newer = [pod for pod in server.pods if pod.uid not in replacement["older"]]
     return [pod for pod in newer if replacement["edited"] or (server.inherits_resolver and _holds_other_resolvers(pod))]

@@ -1,7 +1,5 @@
 """Read the podnet_* variables of each host, as Ansible sees them for that host."""
 
-from __future__ import annotations
-
 import difflib
 import json
 from collections.abc import Callable, Iterable, Mapping

@@ -1,21 +1,5 @@
 """A host's stored snapshot: its types, which the collector shares, reading the file, and asking for its parts."""
 
 from ...module_utils._format import FORMAT, DockerFacts, Pod, Process, Record
-from ...module_utils._objects import (
-    ApiEndpoint,
-    ApiNode,
-    ApiPod,
-    ApiService,
-    ApiView,
-    ClusterView,
-    ConfigMap,
-    DnsWorkload,
-    Peer,
-    Policy,
-    PolicyPort,
-    PolicyRule,
-    Port,
-    Selector,
-)
 from .snapshot import Snapshot
 from .stored import SNAPSHOT_LIMIT, Absence, read_record

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.podnet.doctor.plugins.plugin_utils._corefile import parse, problems
+from ansible_collections.podnet.doctor.plugins.plugin_utils._corefile import migrate, parse, problems
 
 V1_8, V1_11, FUTURE = (1, 8, 4), (1, 11, 1), (1, 99, 0)
 
@@ -49,7 +49,8 @@ def test_a_stock_corefile_is_valid(kubeadm, version):
 )
 def test_certain_problems(text, version, line, words, migratable):
     (problem,) = problems(parse(text), version)
-    assert (problem.certain, problem.line, problem.migratable) == (True, line, migratable)
+    assert (problem.certain, problem.line, migrate(text, version) != text) == (True, line, migratable)
+    assert (problems(parse(migrate(text, version)), version) == []) == migratable
     assert words in problem.message
     assert problem.text == text.split("\n")[line - 1]
 

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 from ansible_collections.podnet.doctor.plugins.module_utils._mask_corefile import mask_corefile
 from ansible_collections.podnet.doctor.plugins.plugin_utils._corefile import (
-    MAX_IMPORT_DEPTH,
     cluster_zones,
     forwards,
     is_stock_image,
@@ -13,6 +12,7 @@ from ansible_collections.podnet.doctor.plugins.plugin_utils._corefile import (
     problems,
     version_of_image,
 )
+from ansible_collections.podnet.doctor.plugins.plugin_utils._corefile.imports import MAX_IMPORT_DEPTH
 
 SAMPLES = sorted(Path(os.environ["PODNET_SAMPLES"], "corefile").iterdir()) if os.environ.get("PODNET_SAMPLES") else []
 WITH_IMPORTS = ".:53 {\n import custom/*.override\n forward . /etc/resolv.conf\n}\nimport custom/*.server\n"
@@ -48,11 +48,11 @@ def test_several_blocks_zones_and_ports():
         ('log "a\nb" c', ("a\nb", "c")),
         ("log 'a b'", ("'a", "b'")),
         ("log\ta\r", ("a",)),
-        ("log {$SET} x{%SET%} {$UNSET}", ("1 2", "x1 2", "{$UNSET}")),
+        ("log {$ONE} x{%OTHER%}", ("{$ONE}", "x{%OTHER%}")),
     ],
 )
 def test_words(line, args):
-    assert parse(f"\ufeff.\n{line}\n", env={"SET": "1 2"}).servers[0].directives[0].args == args
+    assert parse(f"\ufeff.\n{line}\n").servers[0].directives[0].args == args
 
 
 def test_cluster_zone_defaults_to_the_servers():
@@ -99,13 +99,12 @@ def test_deep_nesting_does_not_overflow_the_stack():
     assert parse(". {\n" + "a {\n" * 5000 + "}\n" * 5001).well_formed
 
 
-def test_targets_and_options():
+def test_each_kind_of_target():
     text = (
         '. {\nforward . "/etc/resolv.conf" 192.0.2.1:5353 tls://192.0.2.9%dns.test [2001:db8::1]:54 fe80::1%eth0 '
         "dns.test {$UP} {\npolicy sequential\nforce_tcp\n}\n}"
     )
     (forward,) = forwards(parse(text))
-    assert (forward.policy, forward.force_tcp) == ("sequential", True)
     assert [(t.kind, t.scheme, t.address, t.port) for t in forward.targets] == [
         ("file", "dns", None, 53),
         ("address", "dns", "192.0.2.1", 5353),

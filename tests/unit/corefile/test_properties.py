@@ -60,10 +60,8 @@ def test_migrating_twice_equals_once(text, version):
 
 @seeded
 @given(tidy, versions)
-def test_migrating_mends_what_it_promises(text, version):
-    after = problems(parse(migrate(text, version)), version)
+def test_migrating_keeps_a_corefile_readable(text, version):
     assert parse(migrate(text, version)).well_formed == parse(text).well_formed
-    assert "(common)" in text or not any(problem.migratable for problem in after)
 
 
 @seeded
@@ -88,8 +86,8 @@ def test_setting_targets_twice_equals_once_and_spares_stub_zones(text):
 def test_masking_keeps_every_token_in_place(text):
     masked = mask_corefile(text)
     assert all(new in (old, MASK) for old, new in zip(text, masked, strict=True))
-    assert [(t.start, t.end, t.line) for t in tokenize(masked, "", {})] == [
-        (t.start, t.end, t.line) for t in tokenize(text, "", {})
+    assert [(t.start, t.end, t.line) for t in tokenize(masked, "")] == [
+        (t.start, t.end, t.line) for t in tokenize(text, "")
     ]
 
 
@@ -97,7 +95,7 @@ def test_masking_keeps_every_token_in_place(text):
 @given(tidy, versions)
 def test_masking_keeps_verdicts_and_edits(text, version):
     def verdicts(each):
-        return [(p.line, p.message, p.certain, p.migratable) for p in problems(parse(each), version)]
+        return [(p.line, p.message, p.certain) for p in problems(parse(each), version)]
 
     assert verdicts(mask_corefile(text)) == verdicts(text)
     assert migrate(mask_corefile(text), version) == mask_corefile(migrate(text, version))

@@ -116,8 +116,11 @@ def test_saved_rules_replace_only_the_tables_that_they_name():
 
 def test_each_obstacle_can_be_taken_away_in_turn():
     host = node(legacy=table("filter", "-A FORWARD -p udp -j DROP", "-A FORWARD -j REJECT", FORWARD="DROP"))
-    for drop in ask(host, past_drops=True).drops:
-        host = host.without_rule(drop)
+    on_the_way_out = [drop for drop in ask(host, past_drops=True).drops if drop.direction == "out"]
+    for drop in on_the_way_out:
+        assert ask(host).verdict == "dropped"
+        removal = drop.rule.replace("-A", "-D") if drop.rule else f"-P {drop.chain} ACCEPT"
+        host = host.with_iptables("legacy", 4, "filter", removal)
     assert ask(host).verdict == "passes"
 
 

@@ -114,7 +114,7 @@ def _moment(run: str) -> str:
         return run
 
 
-def _environment() -> jinja2.Environment:
+def _render(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -126,34 +126,25 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(some=some, plural=count, moment=_moment, legs=_legs, prose=_prose)
     environment.filters.update(obstacle=_obstacle, passages=_passages, lookup=lambda key, mapping: mapping[key])
     environment.globals.update(words=causes, changed_lines=changed_lines)
-    return environment
+    return environment.get_template(template).render(style=_inline("report.css"), **values)
 
 
 def render_trace(report: Report) -> str:
-    headline = connections.headline(report["connections"][0])
-    return (
-        _environment()
-        .get_template("trace.html.j2")
-        .render(report=report, headline=headline, style=_inline("report.css"))
-    )
+    return _render("trace.html.j2", report=report, headline=connections.headline(report["connections"][0]))
 
 
 def render(report: Report) -> str:
     states = _host_states(report)
-    return (
-        _environment()
-        .get_template("report.html.j2")
-        .render(
-            report=report,
-            now=_picture(report, report),
-            before=_picture(report, report["before"]) if "before" in report else None,
-            levels=_levels(report),
-            host_states=states,
-            host_tally=Counter(states.values()),
-            host_kinds=_host_kinds(report),
-            repairs=_repairs(report),
-            is_large=len(states) > reach.SEPARATE,
-            style=_inline("report.css"),
-            script=_inline("report.js"),
-        )
+    return _render(
+        "report.html.j2",
+        report=report,
+        now=_picture(report, report),
+        before=_picture(report, report["before"]) if "before" in report else None,
+        levels=_levels(report),
+        host_states=states,
+        host_tally=Counter(states.values()),
+        host_kinds=_host_kinds(report),
+        repairs=_repairs(report),
+        is_large=len(states) > reach.SEPARATE,
+        script=_inline("report.js"),
     )

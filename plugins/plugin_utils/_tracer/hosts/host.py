@@ -10,7 +10,7 @@ from functools import cached_property
 from ..addresses import family_of, parse_address
 from ..iptables.ipsets import IpSets
 from ..packet import EPHEMERAL_PORT, PROTOCOLS, Packet, UntraceableError
-from ..results import Drop, DropKind, Flow
+from ..results import Flow
 from ..rules.model import Table
 from .ipvs import VirtualServices
 from .links import Interfaces, Link, TunnelPeers
@@ -163,21 +163,6 @@ class Host:
     def with_saved_rules(self, backend: str, family: int, text: str) -> Host:
         """After iptables-restore, which replaces the tables that the text names."""
         return replace(self, _changed_rules=self.ruleset.with_saved(backend, family, text))
-
-    def without_rule(self, drop: Drop) -> Host:
-        """Without the rule of a drop, or with its policy set to accept. Other kinds of drop change nothing."""
-        table = self.ruleset.tables.get((drop.backend or "", drop.nft_family or "", drop.table or ""))
-        chain = table.chains.get(drop.chain or "") if table else None
-        if table is None or chain is None:
-            return self
-        if drop.kind == DropKind.POLICY:
-            chain = replace(chain, policy="ACCEPT")
-        else:
-            # An earlier change may have moved the rule.
-            alike = [rule for rule in chain.rules if rule.text == drop.rule]
-            gone = min(alike, key=lambda rule: abs(rule.position - (drop.position or 0)), default=None)
-            chain = chain.with_rules(rule for rule in chain.rules if rule is not gone)
-        return replace(self, _changed_rules=self.ruleset.with_table(table.with_chain(chain)))
 
     def _with_text(self, text: HostText) -> Host:
         return Host(_Parsed(text), self.sysctls, self.ruleset)
