@@ -22,3 +22,4 @@ bugfixes:
   - audit - an upstream resolver that refuses every question is not ``ok``.
   - audit - no error for a packet that nothing sends, nor for a DNS pod that uses the host's resolver.
   - unexplained-failure - one finding, on the node that every failure leads through or else for the cluster.
+  - audit - a listing of firewall rules that cannot be understood counts as unread, so nothing is blamed in its place.

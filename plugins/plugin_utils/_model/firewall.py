@@ -18,10 +18,9 @@ class Firewall:
 
     @property
     def why_unread(self) -> str:
-        """Nothing if the rules of every backend were printed."""
-        ran = self._commands.snapshot.data["commands"]
-        listings = (entry for name, entry in ran.items() if name.endswith(("-save", "nft")))
-        return next((entry["error"] for entry in listings if "error" in entry), "")
+        """Nothing if the rules of every backend were printed and understood."""
+        listings = (name for name in self._commands.snapshot.data["commands"] if name.endswith(("-save", "nft")))
+        return next(filter(None, map(self._commands.why_unread, listings)), "")
 
     def table(self, backend: str, family: int, name: str) -> _tracer.Table | None:
         return next((t for t in self.tables(backend, family) if t.name == name), None)

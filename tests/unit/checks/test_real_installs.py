@@ -279,13 +279,20 @@ def test_a_node_that_was_not_read_in_time_gets_no_advice_about_the_network():
     assert not [each for each in odd_one_out.compare([n3], [n1, n2]) if each.source.endswith(": iptables")]
 
 
-def test_nothing_is_blamed_in_the_place_of_rules_that_were_not_read():
+@pytest.mark.parametrize(
+    ("listing", "reason"),
+    [
+        ({"error": "Install the package iptables on this host."}, "Install the package iptables"),
+        ({"out": "Segmentation fault\n"}, "`iptables-nft-save` cannot be used"),
+    ],
+)
+def test_nothing_is_blamed_in_the_place_of_rules_that_were_not_read(listing, reason):
     scene = Scene("routed")
     scene.loses(lambda leg: leg.kind == "dns-replica" and leg.end == "n2")
     assert "dns-replica-unreachable:n2" in [finding.id for finding in scene.audit().findings]
-    scene.snapshots["n2"]["commands"]["iptables-nft-save"] = {"error": "Install the package iptables on this host."}
+    scene.snapshots["n2"]["commands"]["iptables-nft-save"] = listing
     [finding] = scene.diagnose().findings
-    assert finding.check == "unexplained-failure" and "Install the package iptables" in finding.fix.summary
+    assert finding.check == "unexplained-failure" and reason in finding.fix.summary
 
 
 def test_ciliums_links_are_not_blamed_on_calicos_ebpf():
