@@ -67,8 +67,10 @@ check: lint
 test: lint
 	$(BIN)/pytest -q -m "not full" --durations=10
 
+# Each lab keeps a core busy.
+LABS ?= 2
 test-full: lint
-	PODNET_FULL=1 $(BIN)/pytest --durations=10
+	PODNET_FULL=1 $(BIN)/pytest --numprocesses=$(LABS) --dist=loadgroup --durations=10
 
 docs: $(TOOLS)
 	PYTHONPATH=playbooks/collections $(BIN)/python -m tests.docs.generate

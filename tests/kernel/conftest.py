@@ -7,6 +7,7 @@ import pytest
 
 from tests.kernel.namespaces import PATH
 from tests.kernel.rig import Rig
+from tests.support import apt
 
 PACKAGES = {
     "iptables-legacy": "iptables",
@@ -28,12 +29,10 @@ def install_missing_tools():
     if not shutil.which("apt-get"):
         cannot_run(f"install {', '.join(missing)}")
     # Debian ships nftables.service disabled, and these packages start nothing else.
-    environment = {**os.environ, "PATH": PATH, "DEBIAN_FRONTEND": "noninteractive"}
-    for arguments in (["update"], ["install", "-y", "--no-install-recommends", *missing]):
-        command = ["apt-get", "-o", "DPkg::Lock::Timeout=300", *arguments]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        cannot_run(f"could not install {', '.join(missing)}: {done.stderr[-300:]}")
+    try:
+        apt.install(*missing)
+    except subprocess.CalledProcessError as error:
+        cannot_run(f"could not install {', '.join(missing)}: {error.stderr[-300:]}")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""One lab fits a machine, so whoever starts, stops or tests on it holds this lock."""
+"""Whoever starts, stops or tests on a lab holds this lock."""
 
 import contextlib
 import fcntl

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.lab.commands import run
 from tests.lab.containment import cgroups, syscalls
+from tests.support import apt
 
 NEEDED_PACKAGES = {
     "/usr/bin/mmdebstrap": "mmdebstrap",
@@ -35,19 +36,15 @@ def unavailable_reason():
 def install_tools(packages=NEEDED_PACKAGES):
     missing = [package for path, package in packages.items() if not Path(path).exists()]
     if missing:
-        print(f"lab: installing {' '.join(missing)}", file=sys.stderr)
-        environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-        # One unrelated source that is down must not stop the install.
-        run(["apt-get", "update"], check=False, env=environment)
-        run(["apt-get", "install", "--yes", "--no-install-recommends", *missing], env=environment)
+        apt.install(*missing)
 
 
 def debian_mirror():
     """The Debian archive that this machine's apt uses; None on a derivative, where mmdebstrap's default serves."""
 
     def configured():
-        return run(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]).stdout.split()
+        return apt.get("indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()
 
     if not configured():
-        run(["apt-get", "update"], check=False)
+        apt.update()
     return next(iter(configured()), None)

@@ -12,7 +12,7 @@ from tests.lab.vm.boards import PI
 from tests.lab.waiting import wait_until
 from tests.packaging.install import one_file
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("guests")]
 
 
 def has_memory_cgroup(node):

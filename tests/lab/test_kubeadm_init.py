@@ -5,7 +5,7 @@ import pytest
 from tests.lab.cycle import Case, assert_named, assert_no_alarm, assert_repaired
 from tests.lab.vm import kubeadm
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("guests")]
 
 
 def test_it_is_healthy_and_its_faults_are_named_without_the_pods_tools(lab, doctor):

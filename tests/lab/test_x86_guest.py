@@ -13,6 +13,9 @@ from tests.lab.vm import guest
 from tests.lab.vm.boards import X86
 from tests.lab.waiting import wait_until
 
+# A guest needs a core to itself, so no two of these tests run at once.
+pytestmark = pytest.mark.xdist_group("guests")
+
 full = pytest.mark.full
 
 

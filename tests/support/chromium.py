@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
+
+from tests.support import apt
 
 PROGRAM = Path("/usr/bin/chromium")
 
@@ -18,12 +18,7 @@ def install():
     release = Path("/etc/os-release")
     if not (release.exists() and "ID=debian" in release.read_text().split() and os.geteuid() == 0):
         return f"{PROGRAM} is missing, and the tests install it only as root on Debian"
-    print("installing chromium", file=sys.stderr)
-    environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-    # One unrelated source that is down must not stop the install.
-    subprocess.run(["apt-get", "update"], env=environment, check=False)
-    packages = ["chromium", "fonts-dejavu-core"]
-    subprocess.run(["apt-get", "install", "--yes", "--no-install-recommends", *packages], env=environment, check=True)
+    apt.install("chromium", "fonts-dejavu-core")
     return None
 
 

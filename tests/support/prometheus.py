@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tests.pythons import CACHE
+from tests.support import apt
 
 FOLDER = CACHE.parent / "prometheus"
 
@@ -17,13 +18,15 @@ def programs():
             return None
         FOLDER.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=FOLDER.parent) as scratch:
-            download = ["apt-get", "download", "prometheus", "prometheus-node-exporter"]
-            if subprocess.run(download, cwd=scratch, check=False).returncode:
-                subprocess.run(["apt-get", "update"], check=False)
-                subprocess.run(download, cwd=scratch, check=True)
+            download = ["download", "prometheus", "prometheus-node-exporter"]
+            if apt.get(*download, cwd=scratch, check=False).returncode:
+                apt.update()
+                apt.get(*download, cwd=scratch)
             # From Debian 13, promtool is a package of its own.
-            subprocess.run(["apt-get", "download", "promtool"], cwd=scratch, check=False, capture_output=True)
+            apt.get("download", "promtool", cwd=scratch, check=False)
             for package in Path(scratch).glob("*.deb"):
                 subprocess.run(["dpkg-deb", "--extract", package, "root"], cwd=scratch, check=True)
-            Path(scratch, "root/usr/bin").rename(FOLDER)
+            # Another worker may have finished first.
+            if not FOLDER.exists():
+                Path(scratch, "root/usr/bin").rename(FOLDER)
     return FOLDER

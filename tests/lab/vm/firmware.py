@@ -1,5 +1,6 @@
 """Boots a virtual machine, and boots it again whenever it ends. Runs in the hub's network namespace."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def _emulator(home, board, system, processors):
 
 
 def main(home, board, system, processors):
+    # Beside a busy lab, a guest that had to share its core would miss its deadlines.
+    os.nice(-8)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     network.plug_in_tap(home.name)
     emulator = _emulator(home, board, system, processors)

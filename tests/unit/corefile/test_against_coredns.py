@@ -14,11 +14,12 @@ import pytest
 from ansible_collections.podnet.doctor.plugins.module_utils._mask_corefile import mask_corefile
 from ansible_collections.podnet.doctor.plugins.plugin_utils._corefile import migrate, parse, problems, set_forward
 
+from tests.lab.paths import LAB_DIR
+
 pytestmark = pytest.mark.kernel
 
 VERSION = (1, 8, 4)
 RELEASE = ".".join(map(str, VERSION))
-CACHE = Path("/var/tmp/podnet-lab")
 FILE_COUNT = int(os.environ.get("PODNET_COREFILE_COUNT", "150"))
 
 KEYS = [".:53", ".:53", ".", "a.test", "a.test:53 b.test", "b.test,\nc.test", ".:1053", "10.0.0.0/8", "dns://A.test."]
@@ -87,7 +88,7 @@ def binary():
         unavailable("running CoreDNS in a network namespace needs root on Linux, with unshare and ip")
     if subprocess.run(["unshare", "-n", "true"], capture_output=True).returncode != 0:
         unavailable("this machine does not allow new network namespaces")
-    prefix = CACHE / f"coredns-{RELEASE}"
+    prefix = LAB_DIR / f"coredns-{RELEASE}"
     if not (prefix / "bin/coredns").exists():
         try:
             asyncio.run(install_coredns(prefix))
