@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ...module_utils._collect.kubelet_clients import digest
+from .._core import ProbeKind
 from . import messages
 from .addresses import Addresses
 from .names import Names
@@ -90,6 +91,16 @@ def _readable(record: Any) -> Iterator[tuple[Place, str]]:
             yield place, messages.as_text(text) if _is_message(place) else text
 
 
+def _searched_names(records: Sequence[Any]) -> dict[str, str]:
+    """For each question that a search list gave rise to, the name that was looked up."""
+    return {
+        probe.get("question", ""): probe.get("target", "")
+        for record in records
+        for probe in record.get("probes", ())
+        if probe["kind"] == ProbeKind.DNS_CANDIDATE
+    }
+
+
 def _by_the_cluster(match: re.Match[str]) -> bool:
     """A comment that the checks may read. Anything else is a person's note."""
     start = match.string.rfind("\n", 0, match.start()) + 1
@@ -106,10 +117,12 @@ class Cleaner:
         for text in dict.fromkeys(text for _, text in texts):
             self._addresses.learn(text)
             self._names.see(text)
+        # A name with a search suffix is two names. A stand-in that spanned both would hide which was looked up.
+        searched = _searched_names(records)
         for kind, keys in _FIELDS.items():
             for place, text in texts:
                 if _TECHNICAL.isdisjoint(place) and any(key in place for key in keys):
-                    self._names.learn(self._without_addresses(text), kind)
+                    self._names.learn(self._without_addresses(searched.get(text, text)), kind)
         for place, text in texts:
             self._learn_from(place, text)
         self._addresses.settle()

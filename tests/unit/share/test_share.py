@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from tests import recordings
 from tests.packaging.install import CHECKOUT, run
-from tests.support.scene import Scene
+from tests.support.scene import UPSTREAM, Scene, on_every_node
 from tests.support.sharing import Bundle, outcome
 from tests.support.user import BROKEN
 
@@ -39,6 +39,17 @@ def test_a_bundle_gives_the_same_diagnosis_and_names_no_host(name, tmp_path):
     assert not re.findall(rb'[" ]n[123]\b|198\.18\.0\.\d|2001:2::|lab\.test', contents)
     assert str(CHECKOUT).encode() not in contents
     assert [bundle.key[host] for host in bundle.report["hosts"]] == ["n1", "n2", "n3"]
+
+
+@pytest.mark.parametrize("suffix", ["lan", "home", "localhost", "wombatlan", "home.lan"])
+def test_a_search_suffix_that_answers_every_name_is_still_the_cause(suffix, tmp_path):
+    scene = Scene("flannel")
+    scene.resolver(f"nameserver {UPSTREAM}\nsearch {suffix}\n")
+    scene.answer = lambda question: ("NOERROR", "192.0.2.7") if question.endswith(f".{suffix}.") else None
+    scene.assert_cause(*on_every_node("search-domain-trap"))
+    bundle = Bundle.of(scene.snapshots, tmp_path)
+    assert outcome(bundle.report) == outcome(recordings.report(scene.snapshots))
+    assert not re.findall(rb"wombatlan|home.lan", bundle.contents)
 
 
 def planted():
