@@ -1,5 +1,6 @@
 """The parts of a snapshot that the whole report leans on. Damage elsewhere costs only the checks that meet it."""
 
+from types import NoneType
 from typing import Any
 
 _ABSENCES = ("unreachable", "failed", "skipped")
@@ -27,9 +28,9 @@ _SECTIONS = {
     "platform?": dict,
     "places?": {"data_dirs": [str]},
     "pods?": [{"uid": str, "addresses": [str]}],
-    "api?": {"authority?": str, "cluster?": _CLUSTER},
+    "api?": {"authority?": str, "node?": (NoneType, {"annotations?": dict}), "cluster?": _CLUSTER},
 }
-# A list gives its items' shape. "?" marks a key that may be absent, and "*" stands for every key.
+# A list gives its items' shape, and a tuple a choice. "?" marks a key that may be absent, and "*" stands for every key.
 _SNAPSHOT = {
     "files": _TEXTS,
     "commands": _TEXTS,
@@ -44,6 +45,8 @@ _SNAPSHOT = {
 def _fits(value: Any, shape: Any) -> bool:
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
+    if isinstance(shape, tuple):
+        return any(_fits(value, choice) for choice in shape)
     if not isinstance(shape, dict):
         return isinstance(value, shape)
     if not isinstance(value, dict):

@@ -99,6 +99,15 @@ def test_a_saved_snapshot_with_any_part_lost_is_refused_or_used(tmp_path, thorou
         assert report["status"] != "healthy", (*parents, last)
 
 
+@pytest.mark.parametrize(("node", "is_refused"), [(None, False), ({"annotations": None}, True), ("n1", True)])
+def test_a_node_object_may_be_absent_but_not_damaged(node, is_refused, tmp_path):
+    snapshots = recordings.load("healthy")
+    snapshots["n1"]["sections"]["api"]["node"] = node
+    files = sorted(recordings.save(snapshots, tmp_path / "saved").iterdir())
+    report = document.build(recordings.RUN, Saved(files).diagnose(lambda hosts: {host: {} for host in hosts}))
+    assert ("n1.json was refused" in json.dumps(report)) == is_refused
+
+
 def test_a_mistyped_subnet_costs_its_own_nodes_checks():
     snapshots = recordings.load("healthy")
     entry = snapshots["n1"]["files"]["/etc/cni/net.d/10-bridge.conflist"]
