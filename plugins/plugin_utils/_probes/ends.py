@@ -13,7 +13,8 @@ from .._model.kube_services import KubeService
 # A workload's pods are tried on so many nodes.
 SENDERS = 3
 # Kubernetes leaves vowels and look-alike digits out of the names that it makes up.
-_MADE_UP = r"(-[bcdfghj-np-tv-xz2456789]{6,10})?-[bcdfghj-np-tv-xz2456789]{5}|-\d+"
+MADE_UP_FROM = "bcdfghjklmnpqrstvwxz2456789"
+_MADE_UP = rf"(-[{MADE_UP_FROM}]{{6,10}})?-[{MADE_UP_FROM}]{{5}}|-\d+"
 
 
 class NotFound(Exception):

@@ -1,9 +1,11 @@
 """Stand-ins for names, word by word, so that a pod still begins like its workload and a host ends in its domain."""
 
+import itertools
 import re
-from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
+from .._probes.ends import MADE_UP_FROM
 from . import vocabulary
 from .vocabulary import WORD
 
@@ -11,6 +13,9 @@ from .vocabulary import WORD
 _NEUTRAL = re.compile(r"v?\d+[a-z]?|0x[0-9a-f]+|[a-z]")
 # A word this long is also looked for inside others.
 _DISTINCTIVE = 5
+# A workload's pods are known by their endings, so an ending keeps its form.
+_MADE_UP = re.compile(f"[{MADE_UP_FROM}]{{5,10}}")
+_ORDINAL = re.compile(r"-\d+$")
 
 
 class Names:
@@ -21,7 +26,7 @@ class Names:
         self._words: dict[str, str] = {}
         self._phrases: dict[str, str] = {}
         self._seen: set[str] = set()
-        self._counts = Counter[str]()
+        self._unused: dict[str | int, Iterator[str]] = {}
         self._stand_ins: dict[str, str] = {}
         self._kinds: dict[str, str | None] = {}
 
@@ -39,18 +44,22 @@ class Names:
     def learn(self, text: str, kind: str) -> None:
         """A name made of common words alone, such as `home.lan` or `backup-server`, is replaced whole."""
         for name in re.findall(r"[^\W_](?:[\w.-]*[^\W_])?", text.lower()):
-            labels = name.split(".")
+            labels = (_ORDINAL.sub("", name) if kind == "name" else name).split(".")
             domain = [".".join(labels[-2:])] if all(label.isalpha() for label in labels[-2:]) else []
             for part in (*labels, *domain):
                 is_common = not self.learn_words(part, kind)
                 if is_common and re.match(r"[a-z]\w*[.-]\w", part) and part not in vocabulary.source():
                     self._phrases.setdefault(part, kind)
 
+    def _candidates(self, original: str, kind: str) -> Iterator[str]:
+        if kind == "name" and _MADE_UP.fullmatch(original):
+            length = len(original)
+            return self._unused.setdefault(length, map("".join, itertools.product(MADE_UP_FROM, repeat=length)))
+        return self._unused.setdefault(kind, (f"{kind}{number}" for number in itertools.count(1)))
+
     def issue(self, original: str, kind: str) -> str:
-        while original not in self._stand_ins:
-            self._counts[kind] += 1
-            if (candidate := f"{kind}{self._counts[kind]}") not in self._seen:
-                self._stand_ins[original] = candidate
+        if original not in self._stand_ins:
+            self._stand_ins[original] = next(new for new in self._candidates(original, kind) if new not in self._seen)
         return self._stand_ins[original]
 
     @cached_property

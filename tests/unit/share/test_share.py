@@ -8,6 +8,7 @@ import dns.message
 import dns.rrset
 import pytest
 from ansible_collections.podnet.doctor.plugins.plugin_utils._core import Refused
+from ansible_collections.podnet.doctor.plugins.plugin_utils._probes import ends
 from ansible_collections.podnet.doctor.plugins.plugin_utils._share import messages
 from ansible_collections.podnet.doctor.plugins.plugin_utils._share.cleaner import Cleaner
 from hypothesis import given, settings
@@ -50,6 +51,15 @@ def test_a_search_suffix_that_answers_every_name_is_still_the_cause(suffix, tmp_
     bundle = Bundle.of(scene.snapshots, tmp_path)
     assert outcome(bundle.report) == outcome(recordings.report(scene.snapshots))
     assert not re.findall(rb"wombatlan|home.lan", bundle.contents)
+
+
+@pytest.mark.parametrize("ending", ["-nf7sp", "-5d78c9869d-nf7sp", "-0"])
+@pytest.mark.parametrize("workload", ["web", "backup-server", "payroll"])
+def test_a_pod_still_belongs_to_its_workload(workload, ending):
+    record = {"pod": workload + ending, "podnet_from": workload}
+    new = Cleaner([record]).clean(record)
+    assert ends.pods_named(new["podnet_from"], [new["pod"]]) == [new["pod"]]
+    assert not re.findall("backup-server|payroll|nf7sp|5d78c9869d", new["pod"])
 
 
 def planted():
