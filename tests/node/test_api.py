@@ -2,11 +2,13 @@
 
 import http.client
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from ansible_collections.podnet.doctor.plugins.module_utils import _kube_api, _transaction
+from ansible_collections.podnet.doctor.plugins.module_utils._collect import snapshot
 from ansible_collections.podnet.doctor.plugins.module_utils._steps import nodes
 
 BUSY = (429, {"message": "Too many requests"})
@@ -28,6 +30,10 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def plain_connection(host, port, timeout, context):
+    return http.client.HTTPConnection(host, port, timeout)
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -36,7 +42,7 @@ def server(tmp_path, monkeypatch):
             f"clusters:\n- cluster:\n    server: https://127.0.0.1:{server.server_port}\n"
         )
         monkeypatch.setattr(_kube_api, "_tls", lambda credentials: None)
-        monkeypatch.setattr(http.client, "HTTPSConnection", lambda *at, **_: http.client.HTTPConnection(*at))
+        monkeypatch.setattr(http.client, "HTTPSConnection", plain_connection)
         monkeypatch.setattr(nodes, "_EVICTION_PAUSE", 0)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -71,6 +77,27 @@ def test_retries_end(server, status, wait, tries):
     with pytest.raises(_kube_api.ApiError, match=f"answered {status}"):
         listed(in_turn(server, (status, {})))
     assert len(server.asked) == tries
+
+
+@pytest.mark.parametrize(("seconds", "is_read"), [(15, False), (60, True)])
+def test_a_longer_reading_waits_longer_for_a_slow_server(server, tmp_path, monkeypatch, seconds, is_read):
+    given_up, delays = threading.Event(), [5]
+
+    def respond(method, path):
+        if delays:
+            given_up.wait(delays.pop())
+        return 200, {"metadata": {"name": "kube-system"}, "items": []}
+
+    server.respond = respond
+    admin = tmp_path / "etc/kubernetes/admin.conf"
+    admin.parent.mkdir(parents=True)
+    shutil.copy(server.kubeconfig, admin)
+    monkeypatch.setattr(snapshot.network, "jobs", lambda *_: [])
+    monkeypatch.setattr(snapshot.network, "iptables_tools", lambda _: {})
+    monkeypatch.setattr(snapshot.flows, "collect", lambda *_: [])
+    view = snapshot.take(str(tmp_path), seconds=seconds)["sections"]["api"]
+    given_up.set()
+    assert ("cluster" in view, "timed out" in view.get("error", "")) == (is_read, not is_read)
 
 
 def drain(server, evictions, volumes=(), owner="ReplicaSet"):

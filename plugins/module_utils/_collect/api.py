@@ -32,6 +32,7 @@ from .._text import guard
 from . import policies
 
 Object = Any
+_SILENCE_SECONDS = 4
 _SYSTEM = "namespaces/kube-system"
 _DNS_IMAGE = re.compile(r"coredns|node-cache|nodelocaldns")
 _DNS_LABELS = "k8s-app in (kube-dns,coredns,node-local-dns,nodelocaldns)"
@@ -271,9 +272,8 @@ def node_name_in(credentials: _kubeconfig.Credentials) -> str:
     return subject.string[subject.end() : subject.end(1) + subject[1][0]].decode(errors="replace")
 
 
-def _own_view(kubeconfig: str, result: ApiView, has_admin: bool) -> None:
+def _own_view(api: Api, result: ApiView, has_admin: bool) -> None:
     """What any kubelet may read. It makes an audit of one worker useful."""
-    api = Api(kubeconfig)
     authority = re.sub(rb"\s", b"", api.credentials.authority.partition(b"-----END")[0])
     result.update({"server": api.credentials.server, "authority": hashlib.sha256(authority).hexdigest()[:16]})
     name = result["node_name"] = node_name_in(api.credentials)
@@ -287,16 +287,18 @@ def _own_view(kubeconfig: str, result: ApiView, has_admin: bool) -> None:
         result["dns_services"] = [s for s in services if any(port["port"] == 53 for port in s["ports"] or ())]
 
 
-def collect(admin_kubeconfigs: list[str], node_kubeconfigs: list[str]) -> ApiView:
+def collect(admin_kubeconfigs: list[str], node_kubeconfigs: list[str], seconds: float) -> ApiView:
     result: ApiView = {}
+    # A node that needs longer to be read is often the one that runs the API server.
+    silence = max(_SILENCE_SECONDS, seconds / 4)
     for kubeconfig in (node_kubeconfigs or admin_kubeconfigs)[:1]:
         try:
-            _own_view(kubeconfig, result, bool(admin_kubeconfigs))
+            _own_view(Api(kubeconfig, silence), result, bool(admin_kubeconfigs))
         except ApiError as error:
             result["own_error"] = str(error)
     for kubeconfig in admin_kubeconfigs:
         try:
-            result.update({"cluster": _whole_cluster(Api(kubeconfig)), "kubeconfig": kubeconfig})
+            result.update({"cluster": _whole_cluster(Api(kubeconfig, silence)), "kubeconfig": kubeconfig})
             break
         except ApiError as error:
             result["error"] = str(error)

@@ -142,7 +142,7 @@ def take(root: str = "/", corefiles: Sequence[str] = (), resolvers: Sequence[str
         "modules": lambda: kernel.modules(reader, got["system"]["kernel"]),
         "iptables_tools": lambda: network.iptables_tools(bundled()),
         "commands": commands,
-        "api": lambda: api.collect(kubeconfigs("admin"), kubeconfigs("node")),
+        "api": lambda: api.collect(kubeconfigs("admin"), kubeconfigs("node"), seconds),
         "docker": lambda: docker.collect(reader, got["processes"]),
         "platform": lambda: platform.collect(reader, got["processes"], got["places"]),
         "conntrack": lambda: flows.collect(reader, got["modules"], in_pods()),
