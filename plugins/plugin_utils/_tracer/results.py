@@ -61,8 +61,6 @@ class Exit:
     host: str
     interface: str
     source: str
-    destination: str
-    direction: Direction = "out"
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,6 @@ class Drop:
     table: str | None = None
     chain: str | None = None
     position: int | None = None  # from 1; None for a policy
-    handle: int | None = None
     rule: str | None = None
     owner: str | None = None
     via: tuple[str, ...] = ()  # from the base chain down to `chain`, both included

@@ -73,7 +73,8 @@ def test_kube_proxy_in_nftables_mode():
     assert by_endpoint(ask(host, SERVICE)) == BOTH_REPLICAS
     assert by_endpoint(ask(host, "10.43.0.12", 80, "tcp")) == {(WEB, 8080): "passes", ("10.42.2.4", 8080): "passes"}
     idle, closed = (only_drop(ask(host, service, 80, "tcp")) for service in ("10.43.0.11", SERVICE))
-    assert (idle.chain, idle.handle, idle.owner, closed.handle) == ("reject-chain", 32, "kube-proxy", 31)
+    assert (idle.chain, idle.rule, idle.owner) == ("reject-chain", "reject", "kube-proxy")
+    assert closed.rule.startswith("ct state new ip daddr @cluster-ips reject")
 
 
 @pytest.mark.parametrize("source", ["10.42.1.2", NODE, SERVICE])

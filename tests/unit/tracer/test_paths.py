@@ -42,7 +42,7 @@ def test_the_outer_packet_is_walked_on_both_nodes(tunnel, outer):
 def test_a_lone_host_gets_its_traffic_through_the_tunnel(tunnel, outer):
     (path,) = ask(node(tunnel=tunnel)).paths
     assert path.verdict == "passes"
-    assert path.left == Exit("n1", "flannel.1" if tunnel == "vxlan" else tunnel, POD, REMOTE)
+    assert path.left == Exit("n1", "flannel.1" if tunnel == "vxlan" else tunnel, POD)
     assert ask(node(tunnel=tunnel), POD, source=REMOTE).verdict == "passes"
     blocked = node(tunnel=tunnel, legacy=table("filter", f"-A INPUT {outer} -j DROP"))
     assert only_drop(ask(blocked)).direction == "back"
@@ -78,7 +78,7 @@ def test_the_largest_packet_that_fits():
 
 def test_a_pod_reached_only_through_an_unknown_router_is_marked_as_having_left():
     astray = node(routes=[{"dst": "10.42.2.0/25", "gateway": "192.168.0.254", "dev": "eth0"}])
-    assert ask([astray, node(2)]).paths[0].left == Exit("n1", "eth0", POD, REMOTE)
+    assert ask([astray, node(2)]).paths[0].left == Exit("n1", "eth0", POD)
     assert ask([node(1), node(2)]).paths[0].left is None
 
 

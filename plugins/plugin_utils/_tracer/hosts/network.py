@@ -68,6 +68,11 @@ class Network:
         host = self.host(pod.host) if pod else None
         return (pod, host) if pod and host and not host.interfaces.holder(family, address) else None
 
+    def home(self, family: int, address: int) -> Host | None:
+        """The host of the pod at an address, or else the one host that has it."""
+        found = self.pod(family, address)
+        return found[1] if found else self.holder(family, address)
+
 
 def _addresses(host: Host) -> set[_Key]:
     return {(each.family, each.number) for link in host.links.values() for each in link.addresses}

@@ -180,9 +180,9 @@ class Routing:
                 return route, rule.priority
         return None, None
 
-    def towards(self, address: int, source: int = 0) -> Route | None:
+    def towards(self, address: int) -> Route | None:
         """The route by which the host itself reaches an address."""
-        route = self.lookup(Packet(self._family, 0, source, 0, address, 0))
+        route = self.lookup(Packet(self._family, 0, 0, 0, address, 0))
         return route if route and route.delivers else None
 
     def back_to_source(self, packet: Packet, with_mark: bool, in_interface: str = "lo") -> Route | None:

@@ -58,12 +58,6 @@ class Ruleset:
                     for part in compile_rule(rule).not_understood:
                         yield f"{place(table, chain, rule)}: not understood: {part}"
 
-    def with_table(self, table: Table) -> Ruleset:
-        return Ruleset({**self.tables, table.key: table}, self.gaps)
-
-    def with_gap(self, reason: str) -> Ruleset:
-        return Ruleset(self.tables, (*self.gaps, (0, reason)))
-
     def with_iptables(self, backend: str, family: int, name: str, command: str) -> Ruleset:
         try:
             if backend not in ("legacy", "nft") or family not in NFT_FAMILIES or name not in BUILT_IN_PRIORITIES:
@@ -71,13 +65,12 @@ class Ruleset:
             key = backend, NFT_FAMILIES[family], name
             table = self.tables.get(key) or Table(*key, {})
             holder = self.find_chain(table, "".join(command.split()[1:2]))
-            return self.with_table(apply_command(holder[0] if holder else table, command))
+            changed = apply_command(holder[0] if holder else table, command)
         except ValueError as error:
-            return self.with_gap(f"iptables would refuse `{command}`: {error}")
+            return Ruleset(self.tables, (*self.gaps, (0, f"iptables would refuse `{command}`: {error}")))
+        return Ruleset({**self.tables, changed.key: changed}, self.gaps)
 
     def with_saved(self, backend: str, family: int, text: str) -> Ruleset:
-        if backend not in ("legacy", "nft") or family not in NFT_FAMILIES:
-            return self.with_gap(f"there is no iptables backend {backend} for IPv{family}")
         saved = parse_saved(backend, family, text)
         tables = dict(self.tables)
         for table in saved.tables.values():
@@ -117,8 +110,6 @@ def load_ruleset(iptables: Mapping[tuple[str, int], str | None], nft: str | None
         gaps.append((0, "the nftables ruleset could not be read"))
     tables: list[Table] = []
     for (backend, family), text in iptables.items():
-        if family not in NFT_FAMILIES:
-            continue
         tool = f"ip{'6' if family == 6 else ''}tables-{backend}"
         saved = parse_saved(backend, family, text or "")
         problems = ["could not be read"] if text is None else saved.problems

@@ -15,7 +15,7 @@ BUILT_IN_PRIORITIES = {
     "security": {"INPUT": 50, "FORWARD": 50, "OUTPUT": 50},
 }
 _RULE = re.compile(r"(?:\[(\d{1,20}):\d+\] +)?(-A +(\S+).*)")
-_INCOMPLETE = re.compile(r"# Table `(\S+)' (?:is|contains) incompatible( base-chains)?")
+_INCOMPLETE = re.compile(r"# Table `(\S+)' (?:is|contains) incompatible")
 _LONG_COMMANDS = {
     "--append": "-A", "--insert": "-I", "--delete": "-D", "--new-chain": "-N", "--policy": "-P", "--flush": "-F",
     "--delete-chain": "-X",

@@ -5,16 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from ..packet import PORT_RANGES, RANDOM_PORT, Packet, UntraceableError
-from ..rules.conntrack import parse_translation
+from ..rules.conntrack import TRANSLATIONS, parse_translation
 from ..rules.steps import BALANCING, PICKED_PORT, Maybe, Program, Scope, Step, StepResult, Verdict, always, undecided
 from .expressions import Words, concatenation, flags, lookup, number, starts_selector
 from .selectors import FLAG_TYPES, Selector
 
 _PLAIN_VERDICTS = ("accept", "drop", "continue", "return")
-_TRANSLATIONS = ("dnat", "snat", "masquerade", "redirect")
 _NOT_FOLLOWED = ("queue", "tproxy", "fwd", "synproxy")
 _STATEMENTS = frozenset(
-    {*_PLAIN_VERDICTS, *_TRANSLATIONS, *_NOT_FOLLOWED, "jump", "goto", "reject", "counter", "log", "notrack", "comment"}
+    {*_PLAIN_VERDICTS, *TRANSLATIONS, *_NOT_FOLLOWED, "jump", "goto", "reject", "counter", "log", "notrack", "comment"}
 )
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _HARMLESS_SETTINGS = (
@@ -64,7 +63,7 @@ def _statement(words: Words) -> list[Step]:
     first = words.peek()
     if first in (*_PLAIN_VERDICTS, "jump", "goto"):
         return [always(_verdict([words.take() for _ in range(1 if first in _PLAIN_VERDICTS else 2)]))]
-    if first in _TRANSLATIONS:
+    if first in TRANSLATIONS:
         return [_translation(words)]
     if first == "reject" or first in _NOT_FOLLOWED:
         # nft prints the protocol test that `with tcp reset` or `with icmp` implies only as that option.

@@ -22,10 +22,9 @@ class Members:
     """Single values are hashed. Ranges are tried after them, in the order given."""
 
     def __init__(self, elements: Iterable[Element]) -> None:
-        self._elements = list(elements)
         self._exact: dict[tuple[Value, ...], tuple[str, ...]] = {}
         self._ranged: list[Element] = []
-        for key, data in self._elements:
+        for key, data in elements:
             if all(not part.endswith("*") if isinstance(part, str) else part[0] == part[1] for part in key):
                 self._exact[tuple(part if isinstance(part, str) else part[0] for part in key)] = data
             else:

@@ -193,7 +193,6 @@ def _rule_drop(journey: Journey, hook: str, hit: Hit) -> Drop:
         table=hit.table.name,
         chain=hit.chain.name,
         position=rule.position if rule else None,
-        handle=rule.handle if rule else None,
         rule=rule.text if rule else None,
         owner=owner_of(hit.table, hit.via, hit.chain, rule),
         via=hit.via,

@@ -26,7 +26,7 @@ class Transit(Stack):
             self._sender: Host | None = entered
         else:
             self._sender = network.holder(first.family, first.source)
-        self._entered = entered or self._home(first.family, first.destination)
+        self._entered = entered or network.home(first.family, first.destination)
 
     def journeys(self) -> list[Journey]:
         host = self._pod[1] if self._pod else self._sender or self._entered
@@ -34,10 +34,6 @@ class Transit(Stack):
             raise UntraceableError("the source is no known pod or host, and no known host is named for it to enter")
         move = self._from_pod if self._pod else self._from_host if self._sender else self._from_outside
         return self.run(move, Journey(host, self._first, (self._first.destination, self._first.port)))
-
-    def _home(self, family: int, address: int) -> Host | None:
-        found = self.network.pod(family, address)
-        return found[1] if found else self.network.holder(family, address)
 
     def _from_pod(self, journey: Journey) -> None:
         packet = journey.packet
@@ -156,7 +152,7 @@ class Transit(Stack):
                 arrival, _ = _facing(neighbour, packet.family, packet.source)
             self.arrive(sent, neighbour, arrival, wire_size=wire_size)
             return
-        home = self._home(packet.family, packet.destination)
+        home = self.network.home(packet.family, packet.destination)
         if home is None or home.name == host.name:
             self._outside(journey, link)
             return
@@ -190,8 +186,8 @@ def _leaving(journey: Journey, link: Link) -> Journey:
     packet, name = journey.packet, link.name
     if journey.wrapped:
         packet, name = journey.wrapped[0].inner, journey.wrapped[0].link.name
-    source, destination = (show_address(packet.family, each) for each in (packet.source, packet.destination))
-    return journey._replace(left=journey.left or Exit(journey.host.name, name, source, destination, journey.direction))
+    source = show_address(packet.family, packet.source)
+    return journey._replace(left=journey.left or Exit(journey.host.name, name, source))
 
 
 def _facing(host: Host, family: int, address: int) -> tuple[Link, int]:

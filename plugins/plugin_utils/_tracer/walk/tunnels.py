@@ -54,8 +54,7 @@ def wrap(network: Network, host: Host, link: Link, packet: Packet) -> tuple[Pack
             return None
         protocol, ports = UDP, (EPHEMERAL_PORT, tunnel.port or VXLAN_DEFAULT_PORT)
     elif link.kind == "wireguard":
-        pod = network.pod(family, packet.destination)
-        peer = pod[1] if pod else network.holder(family, packet.destination)
+        peer = network.home(family, packet.destination)
         if peer is None:
             raise UntraceableError(f"the peer of {link.name} for this address is not known")
         announced = (parse_address(each) for each in peer.text.announced if family_of(each) == family)
