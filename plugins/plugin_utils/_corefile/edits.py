@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from .._parse.lines import append_line, newline_of
 from .forward import FORWARDERS, parse_target, server_forwards
 from .lexer import tokenize
 from .migrations import mend_directive, mend_option
@@ -51,7 +52,7 @@ def set_forward(text: str, targets: Sequence[str], *, fragment: bool = False) ->
     server = _root_server(corefile)
     directive = next((d for d, forward in server_forwards(server) if forward.is_root and forward.in_effect), None)
     if directive is None:
-        return apply(text, [_added_forward(text, server, targets)])
+        return _with_forward(text, server, targets)
     if directive.args[1:] == tuple(targets):
         return text
     require_unshared(directive, server, corefile)
@@ -108,31 +109,26 @@ def require_no_downgrade(directive: Directive, targets: Sequence[str]) -> None:
             raise EditRefused(f"A target on line {directive.line} is hidden or set by a variable, and may use TLS.")
 
 
-def _added_forward(text: str, server: Server, targets: Sequence[str]) -> Splice:
+def _with_forward(text: str, server: Server, targets: Sequence[str]) -> str:
     """A new last line for the block, so that narrower forwards still match first."""
     for directive in server.named(*FORWARDERS):
         if not directive.args or parse_target(directive.args[0]).kind in ("address", "file", "unknown"):
             raise EditRefused(f"Cannot tell which zone line {directive.line} forwards.")
     line = " ".join(["forward", ROOT, *targets])
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = newline_of(text)
     own = [directive.words[0] for directive in server.directives if not directive.words[0].imported_through]
     indents = [text[line_start(text, token.start) : token.start] for token in own]
     indent = next((blank for blank in reversed(indents) if not blank.strip()), "    " if server.closer else "")
     if server.closer is None:
         if server.opener:
             raise EditRefused(f"The block on line {server.line} has no '}}' of its own.")
-        return _appended(text, indent + line, newline)
+        # Behind an unclosed quote, the new line would become part of the quoted word.
+        if tokenize(text + "\nforward", "")[-1].start <= len(text):
+            raise EditRefused("The Corefile ends inside a quoted word.")
+        return append_line(text, indent + line)
     if server.closer.imported_through:
         raise EditRefused("The root zone's server block comes from a snippet.")
     start = line_start(text, server.closer.start)
     if text[start : server.closer.start].strip():
-        return Splice(server.closer.start, server.closer.start, newline + indent + line + newline)
-    return Splice(start, start, indent + line + newline)
-
-
-def _appended(text: str, line: str, newline: str) -> Splice:
-    # Behind an unclosed quote, the new line would become part of the quoted word.
-    if tokenize(text + "\nforward", "")[-1].start <= len(text):
-        raise EditRefused("The Corefile ends inside a quoted word.")
-    ends_line = not text or text.endswith("\n")
-    return Splice(len(text), len(text), line + newline if ends_line else newline + line)
+        return apply(text, [Splice(server.closer.start, server.closer.start, newline + indent + line + newline)])
+    return apply(text, [Splice(start, start, indent + line + newline)])

@@ -44,7 +44,6 @@ class Directive:
 class Server:
     keys: tuple[str, ...]
     directives: tuple[Directive, ...]
-    path: str
     line: int
     key_tokens: tuple[Token, ...] = field(repr=False)
     opener: Token | None = field(repr=False)

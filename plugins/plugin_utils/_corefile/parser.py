@@ -103,10 +103,8 @@ class _Parser:
         finally:
             if keys:
                 unread = len(self._importer.unread) > unread_before
-                first = keys[0]
-                self._servers.append(
-                    Server(names, tuple(directives), first.path, first.line, tuple(keys), opener, closer, unread)
-                )
+                server = Server(names, tuple(directives), keys[0].line, tuple(keys), opener, closer, unread)
+                self._servers.append(server)
 
     def _keys(self) -> list[Token]:
         keys: list[Token] = []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._mask_corefile import OWN_COMMENT
+from .._parse.lines import newline_of
 from .edits import EditRefused, parse_for_edit, require_no_downgrade, require_unshared, require_writable
 from .forward import server_forwards
 from .model import Corefile, Directive, Server
@@ -37,7 +38,7 @@ def forwarder(corefile: Corefile, zone: str) -> Directive | None:
 
 def own_zones(corefile: Corefile) -> list[str]:
     """Those whose block bears the comment that `block` writes."""
-    marked = (s for s in corefile.servers if s.opener and s.opener.source_line.strip().endswith(OWN_COMMENT))
+    marked = (s for s in corefile.servers if s.opener and s.opener.source_line.endswith(OWN_COMMENT))
     return [server.zones[0] for server in marked if len(server.zones) == 1]
 
 
@@ -52,7 +53,7 @@ def block(zone: str, targets: Sequence[str], beside: Corefile, marked: bool = Fa
 
 
 def append(text: str, new_block: str) -> str:
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = newline_of(text)
     return text + (newline if text and not text.endswith("\n") else "") + new_block.replace("\n", newline)
 
 
