@@ -13,6 +13,7 @@ from .._model import Cluster, LocalPod, Node, kube_services, once_per_cluster, p
 from .._parse import dns_messages, resolv
 from .._tracer import family_of
 from . import aim_services, calls, vantages
+from .names import search_order
 from .vantages import doubt, probe_from, rotation
 
 REPLICAS_PER_NODE = 8
@@ -65,14 +66,6 @@ def absent_name(cluster: Cluster) -> str:
     return f"podnet-{hashlib.sha256(cluster.nodes[0].system['boot_id'].encode()).hexdigest()[:8]}.example"
 
 
-def search_order(name: str, resolver: resolv.Resolver) -> list[str]:
-    """The names that a C library tries, in its order."""
-    if name.endswith("."):
-        return [name]
-    suffixed = [f"{name}.{suffix}." for suffix in resolver.search if suffix != "."]
-    return [name + ".", *suffixed] if name.count(".") >= resolver.ndots else [*suffixed, name + "."]
-
-
 def _names(node: Node, pod: LocalPod | None, cluster: Cluster) -> Iterator[Probe]:
     handed = _handed_search(node)
     if pod and pod.resolver and pod.uses_cluster_dns:
@@ -90,7 +83,7 @@ def _names(node: Node, pod: LocalPod | None, cluster: Cluster) -> Iterator[Probe
             node, pod, ProbeKind.DNS_CONTROL, "udp", server, 53, question=".", messages=[dns_messages.query(".", "NS")]
         )
         for name, asker in [(absent_name(cluster), widest), *((n, resolver) for n in cluster.options.probe_names)]:
-            for candidate in filter(dns_messages.is_name, search_order(name, asker)):
+            for candidate in search_order(name, asker):
                 more = {"target": name, "question": candidate, "messages": [dns_messages.query(candidate, kind)]}
                 yield probe_from(node, pod, ProbeKind.DNS_CANDIDATE, "udp", server, 53, doubt=reason, **more)
 
@@ -228,7 +221,7 @@ def _peers(node: Node, pod: LocalPod | None, cluster: Cluster, index: int) -> It
 def _node_names(node: Node, cluster: Cluster) -> Iterator[Probe]:
     for client in node_names.clients(node, cluster):
         for server, name in ((server, name) for server in client.resolver.servers[:1] for name in client.names):
-            for candidate in filter(dns_messages.is_name, search_order(name, client.resolver)):
+            for candidate in search_order(name, client.resolver):
                 for kind in ("A" if family == 4 else "AAAA" for family in node.pod_network.families):
                     more = {"question": candidate, "messages": [dns_messages.query(candidate, kind)]}
                     target = f"{client.program} {name}"
@@ -248,8 +241,7 @@ def _from_senders(node: Node, cluster: Cluster, index: int) -> Iterator[Probe]:
 
 def _connections(node: Node, cluster: Cluster) -> Iterator[Probe]:
     for call in calls.from_node(node, cluster):
-        if call.resolver:
-            yield from call.questions(search_order(call.connection.target.name, call.resolver))
+        yield from call.questions()
     yield from calls.unsent(node, cluster)
 
 

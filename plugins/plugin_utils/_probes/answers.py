@@ -1,7 +1,7 @@
 """Whether each listed connection gets through, by which ways, and what stops it."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -219,8 +219,8 @@ def _lookup_failure(call: Call) -> str:
     if asked.answer:
         nearest = "" if call.service else ends.nearest_service(call.connection.target, call.cluster, 0.5)
         return f"{name} does not resolve: {asked.address} says {asked.answer.code} and gives no address.{nearest}"
-    stops = ways.trace(asked, call.cluster).drops
-    why = _obstacle(call, asked, ways.first_dropped(asked, call.cluster)) if stops else _untraced_cause(call, asked)[0]
+    stopped = next((path for path in ways.trace(asked, call.cluster).paths if path.drops), None)
+    why = _obstacle(call, asked, stopped) if stopped else _untraced_cause(call, asked)[0]
     return f"{name} does not resolve: {asked.address} does not answer. {why}"
 
 
@@ -248,19 +248,17 @@ def _reply(call: Call) -> Reply:
     return replace(reply, ways=worst_first)
 
 
-def _answers(cluster: Cluster) -> Iterator[Answer]:
-    for connection, found in calls.listed(cluster).items():
-        if isinstance(found, ends.NotFound):
-            yield Answer(connection, "unknown", str(found), [])
-        else:
-            replies = [_reply(call) for call in found]
-            cause = _first_cause(replies, "closed", "partial", "unknown")
-            yield Answer(connection, _together([reply.result for reply in replies]), cause, replies)
+def _answer(connection: Connection, found: list[Call] | ends.NotFound) -> Answer:
+    if isinstance(found, ends.NotFound):
+        return Answer(connection, "unknown", str(found), [])
+    replies = [_reply(call) for call in found]
+    cause = _first_cause(replies, "closed", "partial", "unknown")
+    return Answer(connection, _together([reply.result for reply in replies]), cause, replies)
 
 
 @once_per_cluster
 def answers(cluster: Cluster) -> list[Answer]:
-    return list(_answers(cluster))
+    return [_answer(connection, found) for connection, found in calls.listed(cluster).items()]
 
 
 def is_wrong(reply: Reply) -> bool:

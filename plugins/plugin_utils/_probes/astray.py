@@ -92,14 +92,14 @@ def on_node(node: Node, flow: Flow, in_link: str, cluster: Cluster) -> Culprit |
     meant = _own_routes(node, flow.destination, cluster)
     if not meant:
         return _own_pod_unrouted(node, flow, in_link, taken, cluster)
-    if taken.delivers and any((r.device, r.gateway) == (taken.device, taken.gateway) for r in meant):
-        return None
-    if taken.delivers and flow.destination not in overlay.pod_homes(cluster):
-        # Nodes may well meet over a second network.
-        return None
-    if taken.delivers and _may_lead_there(node, taken, meant[0], flow.destination, cluster):
-        return None
     if taken.delivers:
+        if any((r.device, r.gateway) == (taken.device, taken.gateway) for r in meant):
+            return None
+        if flow.destination not in overlay.pod_homes(cluster):
+            # Nodes may well meet over a second network.
+            return None
+        if _may_lead_there(node, taken, meant[0], flow.destination, cluster):
+            return None
         via = f" by way of {taken.gateway}" if taken.gateway else ""
         what = f"routes packets for {flow.destination} to {taken.device}{via}, though they belong on {meant[0].device}."
     else:

@@ -124,7 +124,7 @@ def _on_the_way(probe: Probe, cluster: Cluster) -> Iterator[Symptom]:
             yield from of_node(name, cluster)
 
 
-def _of_a_kubelet(probe: Probe, cluster: Cluster) -> Iterator[Symptom]:
+def _of_a_kubelet(probe: Probe) -> Iterator[Symptom]:
     yield symptoms.NodeDown(probe.target)
     if not probe.outcomes[Outcome.DENIED]:
         yield symptoms.NodeNames(probe.host)
@@ -138,7 +138,7 @@ def of_probe(probe: Probe, cluster: Cluster) -> Iterator[Symptom]:
         yield from map(drops.key, ways.trace(probe, cluster).drops)
     yield symptoms.ProbeLost(probe.key)
     if probe.kind == ProbeKind.KUBELET:
-        yield from _of_a_kubelet(probe, cluster)
+        yield from _of_a_kubelet(probe)
         return
     yield from _of_its_kind(probe, cluster)
     if not is_way_open:

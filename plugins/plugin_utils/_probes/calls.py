@@ -13,7 +13,7 @@ from .._parse import dns_messages, resolv
 from .._tracer import family_of
 from . import ends
 from .ends import NotFound, Sender
-from .names import Lookup
+from .names import Lookup, lookup_of, search_order
 from .vantages import probe_from
 
 # With so many tries for each endpoint, the load balancer is unlikely to miss one.
@@ -49,19 +49,19 @@ class Call:
             return pod.resolver
         return None if self.service else self.sender.node.resolver("/etc/resolv.conf")
 
-    def questions(self, candidates: list[str]) -> Iterator[Probe]:
+    def questions(self) -> Iterator[Probe]:
+        if self.resolver is None:
+            return
         is_six = family_of(self.address) == 6 if self.address else not self._is_usable("0.0.0.0")
         kind = "AAAA" if is_six else "A"
-        for server in self.resolver.servers[:1] if self.resolver else ():
-            for name in filter(dns_messages.is_name, candidates):
+        for server in self.resolver.servers[:1]:
+            for name in search_order(self.connection.target.name, self.resolver):
                 more = {"question": name, "messages": [dns_messages.query(name, kind)]}
                 yield self._probe(ProbeKind.CONNECTION_NAME, "udp", server, 53, **more)
 
     @cached_property
     def lookup(self) -> Lookup | None:
-        asked, plain = self._sent(ProbeKind.CONNECTION_NAME), self.connection.target.name.rstrip(".") + "."
-        index = next((index for index, probe in enumerate(asked) if probe.question == plain), None)
-        return None if index is None else Lookup(plain, asked[:index], asked[index], asked[index + 1 :])
+        return lookup_of(self.connection.target.name, self._sent(ProbeKind.CONNECTION_NAME))
 
     @cached_property
     def answers(self) -> list[str]:

@@ -13,8 +13,7 @@ from .answers import Reply
 def symptoms(reply: Reply) -> list[Symptom]:
     """A finding about an obstacle on its way accounts for it too."""
     call = reply.call
-    is_stopped = call.probe and call.connection.expect == "open"
-    traced = ways.trace(call.probe, call.cluster).drops if call.probe and is_stopped else ()
+    traced = ways.trace(call.probe, call.cluster).drops if call.probe and call.connection.expect == "open" else ()
     return [*map(drops.key, traced), ConnectionWrong(str(call.connection), call.sender.node.name)]
 
 

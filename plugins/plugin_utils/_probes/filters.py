@@ -52,11 +52,11 @@ def flows(loss: Loss, cluster: Cluster) -> list[Flow]:
     seen = last.flow(probe.protocol) if last else Flow(probe.source, probe.address, probe.protocol, probe.port)
     if last and last.data["answer"]:
         return [seen, replace(seen, destination=probe.source)]
-    if last and sightings.spot_of(seen.destination, cluster) == loss.spot and seen.destination != probe.address:
+    is_at_its_end = last and sightings.spot_of(seen.destination, cluster) == loss.spot
+    if is_at_its_end and seen.destination != probe.address:
         return [seen, _reply_to(seen)]
     endpoints = [path.endpoint for path in ways.trace(probe, cluster).paths] if not loss.spot.pod else []
     onward = [replace(seen, destination=address, port=port) for address, port in endpoints]
-    is_at_its_end = last and sightings.spot_of(seen.destination, cluster) == loss.spot
     return list(dict.fromkeys((seen, *onward, *([_reply_to(seen)] if is_at_its_end else []))))
 
 

@@ -4,6 +4,19 @@ from dataclasses import dataclass, replace
 
 from .._core import Outcome, Probe, ProbeKind, grouped
 from .._model import Cluster, Node
+from .._parse import dns_messages, resolv
+
+
+def search_order(name: str, resolver: resolv.Resolver) -> list[str]:
+    """The names that a C library tries, in its order, less any that no query can hold."""
+    suffixed = [f"{name}.{suffix}." for suffix in resolver.search if suffix != "."]
+    if name.endswith("."):
+        tried = [name]
+    elif name.count(".") >= resolver.ndots:
+        tried = [name + ".", *suffixed]
+    else:
+        tried = [*suffixed, name + "."]
+    return list(filter(dns_messages.is_name, tried))
 
 
 @dataclass(frozen=True)
@@ -45,11 +58,12 @@ class Lookup:
         return replace(self.deciding, kind=ProbeKind.DNS_NAME, question=self.name, tries=tries)
 
 
+def lookup_of(name: str, probes: list[Probe]) -> Lookup | None:
+    """None if no probe asked for the name itself."""
+    index = next((i for i, probe in enumerate(probes) if probe.question == name.rstrip(".") + "."), None)
+    return None if index is None else Lookup(name, probes[:index], probes[index], probes[index + 1 :])
+
+
 def lookups(node: Node, cluster: Cluster) -> dict[str, Lookup]:
     by_name = grouped((probe.target, probe) for probe in cluster.probes_from(node, ProbeKind.DNS_CANDIDATE))
-    found = {}
-    for name, probes in by_name.items():
-        index = next((i for i, probe in enumerate(probes) if probe.question == name.rstrip(".") + "."), None)
-        if index is not None:
-            found[name] = Lookup(name, probes[:index], probes[index], probes[index + 1 :])
-    return found
+    return {name: lookup for name, probes in by_name.items() if (lookup := lookup_of(name, probes))}

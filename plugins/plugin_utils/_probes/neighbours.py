@@ -9,7 +9,7 @@ from .._model import Cluster
 from .._tracer import Flow
 from . import filters, sightings
 from .culprit import Culprit, Mechanism
-from .sightings import Loss, Seen, Spot
+from .sightings import Loss, Spot
 
 _UNRESOLVED = {"FAILED", "INCOMPLETE"}
 _IGNORES_ALL = 8
@@ -76,14 +76,9 @@ def _mispinned(spot: Spot, hop: str, link: str, pinned: str, cluster: Cluster) -
         yield Culprit(Mechanism.NEIGHBOUR, spot.node.name, what, evidence, confirm, advice)
 
 
-def _is_bridge_port(seen: Seen) -> bool:
-    link = None if seen.spot.pod else seen.spot.node.net.links.get(seen.link)
-    return bool(link and link.master)
-
-
 def _culprits(loss: Loss, cluster: Cluster) -> Iterator[Culprit]:
     # A frame with a wrong address gets as far as the next link, or the next bridge, which sends it to every port.
-    unbridged = [each for each in loss.seen if not _is_bridge_port(each)]
+    unbridged = [each for each in loss.seen if not each.is_on_bridge_port]
     for seen in [each for each in (*unbridged[-3:], *loss.seen[-3:]) if each.leaves]:
         flow = seen.flow(loss.probe.protocol)
         entry = _entry(seen.spot, replace(flow, destination=seen.data.get("outer", flow.destination)))

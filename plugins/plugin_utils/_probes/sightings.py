@@ -81,6 +81,11 @@ class Seen:
     def leaves(self) -> bool:
         return self.data["leaves"]
 
+    @property
+    def is_on_bridge_port(self) -> bool:
+        link = None if self.spot.pod else self.spot.node.net.links.get(self.link)
+        return bool(link and link.master)
+
     def flow(self, protocol: str) -> Flow:
         data = self.data
         return Flow(data["source"], data["destination"], protocol, data["port"], data["source_port"])
@@ -156,8 +161,7 @@ def _in_order(seen: list[Seen]) -> list[Seen]:
 
 def _is_overheard(seen: Seen) -> bool:
     """A switch floods a frame for a MAC address that it does not know. A bridge's port takes any frame."""
-    link = None if seen.spot.pod else seen.spot.node.net.links.get(seen.link)
-    return seen.data["for_another"] and not (link and link.master)
+    return seen.data["for_another"] and not seen.is_on_bridge_port
 
 
 @once_per_cluster

@@ -21,10 +21,6 @@ def trace(probe: Probe, cluster: Cluster) -> _tracer.Trace:
     return traced
 
 
-def first_dropped(probe: Probe, cluster: Cluster) -> _tracer.Path:
-    return next(path for path in trace(probe, cluster).paths if path.drops)
-
-
 def is_by_policy(probe: Probe, cluster: Cluster) -> bool:
     return any(map(drops.is_by_policy, trace(probe, cluster).paths))
 
