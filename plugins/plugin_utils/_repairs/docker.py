@@ -1,7 +1,7 @@
 """Remove a Docker that nobody uses, or let it stay beside the cluster."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +15,7 @@ from . import kernel, rules
 
 # The values of podnet_docker that remove one which holds data.
 BY_NAME = ("remove", "absent")
+_REMOVAL = "Remove Docker and its rules; keep its data, containerd, runc and iptables."
 _CHAINS = re.compile(r"DOCKER(-(USER|ISOLATION(-STAGE-[12])?|INGRESS|FORWARD|BRIDGE|CT|INTERNAL))?")
 _CLUSTER_NEEDS = (
     "containerd",
@@ -110,7 +111,8 @@ def _take_over(docker: Docker) -> list[Step]:
     return found + (kernel.load_module(node, "br_netfilter") if node.pod_network.bridge else [])
 
 
-def remove(docker: Docker, package: Mapping[str, str], places: Sequence[tuple[str, int]]) -> list[Step]:
+def remove(docker: Docker, places: Sequence[tuple[str, int]]) -> list[Step]:
+    package = docker.facts["package"] or {}
     host, manager = docker.node.name, package["manager"]
     keeping = "keep containerd, runc and iptables from being autoremoved"
     removing = f"remove {docker.version}, leaving {docker.facts['root']}"
@@ -130,9 +132,8 @@ def remove_by_name(docker: Docker, cluster: Cluster | None, choice: str, places:
     """`places` are the FORWARD policies that go with it."""
     if reason := reason_to_keep(docker, cluster, choice):
         return manual(f"Docker is not removed, since {reason}. To let it stay, set podnet_docker to keep.")
-    summary = "Remove Docker and its rules; keep its data, containerd, runc and iptables."
     note = docker.node.installer.note("docker") if docker.node.detected else ""
-    return Fix("automatic", summary, remove(docker, docker.facts["package"] or {}, places), note=note, asked_for=True)
+    return Fix("automatic", _REMOVAL, remove(docker, places), note=note, asked_for=True)
 
 
 def resolve(
@@ -144,13 +145,11 @@ def resolve(
     accept = rules.accept_pods(node, cluster, places, net, by_docker=True)
     if reason := reason_to_keep(docker, cluster, choice):
         return replace(accept, summary=f"Docker stays, since {reason}. {accept.summary}")
-    package = docker.facts["package"] or {}
-    summary = "Remove Docker and its rules; keep its data, containerd, runc and iptables."
     is_its_policy = net is not None or all(docker.has_set_policy(family) for _, family in places)
     if is_its_policy and not docker.has_other_firewall:
-        return Fix("automatic", summary, remove(docker, package, places), note=note, asked_for=choice in BY_NAME)
+        return Fix("automatic", _REMOVAL, remove(docker, places), note=note, asked_for=choice in BY_NAME)
     if accept.kind == "manual":
         return accept
-    summary += f" {accept.summary} If only Docker set it, it goes at the next boot."
-    both = [*remove(docker, package, ()), *accept.steps]
+    summary = f"{_REMOVAL} {accept.summary} If only Docker set it, it goes at the next boot."
+    both = [*remove(docker, ()), *accept.steps]
     return replace(accept, summary=summary, steps=both, note=note, asked_for=choice in BY_NAME)

@@ -56,7 +56,7 @@ def _answers(node: Node, cluster: Cluster, path: str) -> bool:
     )
 
 
-def choose_file(node: Node, cluster: Cluster, wanted: Sequence[str] = (), preferred: Sequence[str] = ()) -> str | None:
+def choose_file(node: Node, cluster: Cluster, wanted: Sequence[str], preferred: Sequence[str]) -> str | None:
     """An existing file that will do. One whose servers are silent still ends a loop, so it is the last resort."""
     upcoming, running = node.installer.next_start(FLAG), node.kubelet.running(FLAG)
     paths = [*preferred, *(setting.value for setting in (upcoming, running) if setting and not setting.fallback)]

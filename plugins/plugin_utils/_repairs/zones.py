@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -14,10 +14,10 @@ from .._corefile.zones import covers
 from .._model import Cluster, DnsServer
 from .._model.dns import MountedFile
 from . import corefile, pods
+from .corefile import Change
 
 # No servers means that the zone is not forwarded.
 Zones = Mapping[str, Sequence[str]]
-Change = Callable[[str], str]
 _KUBESPRAY_VARIABLES = ("coredns_external_zones", "nodelocaldns_external_zones")
 
 
