@@ -47,10 +47,15 @@ def _ufw(node: Node, drop: Drop, wanted: Sequence[Opening]) -> _Change:
     return change
 
 
+def _is_trusted(source: str, text: str) -> bool:
+    """A rich rule may name the source too, and does not put it in the zone."""
+    return f'"{source}"' in re.sub(r"<rule\b.*?</rule>", "", text, flags=re.S)
+
+
 def _trust(source: str, text: str) -> str:
     text = text or _EMPTY_ZONE
     head, end, tail = text.rpartition("</zone>")
-    if f'"{source}"' in text or not end:
+    if _is_trusted(source, text) or not end:
         return text
     return f'{head}  <source address="{source}"/>{newline_of(text)}{end}{tail}'
 
@@ -58,7 +63,7 @@ def _trust(source: str, text: str) -> str:
 def trust(node: Node, sources: Iterable[str], only_new: bool = False) -> list[Step]:
     """Add sources to firewalld's trusted zone."""
     found, saved = [], node.snapshot.text(_TRUSTED_ZONE) or ""
-    for source in dict.fromkeys(each for each in sources if not (only_new and f'"{each}"' in saved)):
+    for source in dict.fromkeys(each for each in sources if not (only_new and _is_trusted(each, saved))):
         add, remove, query = (
             ["firewall-cmd", "--zone=trusted", f"--{verb}-source={source}"] for verb in ("add", "remove", "query")
         )

@@ -67,9 +67,10 @@ def add_at_boot(
 def add_to_saved(text: str, table: str, lines: Sequence[str], before: str = "COMMIT") -> str:
     """Insert lines in one table of an iptables-restore file, ahead of the first line that starts with `before`."""
     found = re.search(rf"^\*{table}\s*$.*?^(?:\[\d+:\d+\] )?(?={re.escape(before)})", text, re.M | re.S)
-    missing = [line for line in lines if line not in text]
     if found is None:
         return text
+    # The same line in another table, or behind the rule that drops, lets nothing through.
+    missing = [line for line in lines if line not in found[0]]
     offset = text.rfind("\n", 0, found.end()) + 1
     return text[:offset] + "".join(line + newline_of(text) for line in missing) + text[offset:]
 
