@@ -8,13 +8,14 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from ...module_utils._format import FORMAT, Holder, Record
+from ...module_utils._format import FORMAT, Holder, Record, Witness
 from ...module_utils._orders import Answer, Request, Step
 from ...module_utils._questions import Collect, Probed
 from .._report.plan_view import diffs
-from . import follow_up, hints
+from . import hints
 from .host_failure import HostFailure
 from .workspace import Workspace
 
@@ -86,7 +87,9 @@ def probe(remote: Remote, work: Workspace) -> Result:
             aimed["tries"] = tries
         snapshot["probes"] = [*snapshot.get("probes", ()), *request["probes"]]
         snapshot["kubelet_settings"] = {**snapshot.get("kubelet_settings", {}), **response["kubelets"]}
-        follow_up.note_losses(work, remote.host, response["tries"])
+        # So that a healthy fleet need not be loaded again to learn that there is nothing to watch.
+        if any(each["outcome"] not in ("answered", "connected", "refused") for each in chain(*response["tries"])):
+            work.losses[remote.host].write(True)
     except HostFailure as failure:
         snapshot["errors"]["probes"] = str(failure)
     work.snapshots[remote.host].write(snapshot)
@@ -94,11 +97,20 @@ def probe(remote: Remote, work: Workspace) -> Result:
 
 
 def _witness(step: str, remote: Remote, work: Workspace) -> Result:
-    if not work.watches[remote.host].path.exists():
+    """`step` is watch, resend or gather. Each host must have done one before any host does the next."""
+    watch, snapshot = work.watches[remote.host], work.snapshots[remote.host]
+    request = watch.get()
+    if request is None:
         return {"skipped": True}
+    if (step == "resend" and not request["paths"]) or (step != "watch" and not request.get("before")):
+        return {}
     # Without this host's account, the witness concludes nothing about the paths through it.
     with contextlib.suppress(HostFailure):
-        follow_up.witness_step(step, remote.call, work, remote.host)
+        response = remote.call("witness", {**request, "step": step})
+        if step == "gather":
+            snapshot.write({**snapshot.read(), "witness": Witness(places=response, tries=request.get("tries", []))})
+        else:
+            watch.write({**request, "before": response} if step == "watch" else {**request, "tries": response})
     return {}
 
 
