@@ -34,6 +34,8 @@ class Remote:
         self._bastion_target: list[str] = []
 
     def _prepare(self) -> None:
+        if self._is_prepared:
+            return
         self._is_prepared = True
         if (
             "ansible_python_interpreter" not in self.variables
@@ -106,25 +108,20 @@ class Remote:
         user, port, host = (self._connection.get_option(name) for name in ("remote_user", "port", "host"))
         return [*(["-p", str(port)] if port not in (None, 22) else []), f"{user}@{host}" if user else str(host)]
 
-    def _execute(self, job: str, request: Any) -> tuple[dict[str, Any], bool]:
-        """Ansible's result, and whether the host was unreachable."""
-        try:
-            module, arguments = node_code.invocation(job, request)
-            return self._action._execute_module(
-                module_name="podnet.doctor." + module, module_args=arguments, task_vars=self.variables
-            ), False
-        except AnsibleError as error:
-            return {"msg": str(error)}, isinstance(error, AnsibleConnectionFailure)
-
     def call(self, job: str, request: Any) -> Any:
-        if not self._is_prepared:
-            self._prepare()
-        result, unreachable = self._execute(job, request)
+        self._prepare()
+        module, arguments = node_code.invocation(job, request)
+        try:
+            result = self._action._execute_module(
+                module_name="podnet.doctor." + module, module_args=arguments, task_vars=self.variables
+            )
+        except AnsibleError as error:
+            result = {"msg": str(error), "unreachable": isinstance(error, AnsibleConnectionFailure)}
         if "response" in result:
             self.facts.update(result.get("ansible_facts", {}))
             return json.loads(result["response"])
         text = "\n".join(str(result.get(key) or "") for key in ("module_stdout", "msg", "module_stderr"))
-        unreachable = unreachable or bool(result.get("unreachable"))
+        unreachable = bool(result.get("unreachable"))
         blocked = self._bastion_failure() if unreachable and self._bastion else None
         become = self._connection.become
         has_password = bool(become and become.get_option("become_pass"))
@@ -132,8 +129,7 @@ class Remote:
 
     def reconnect(self) -> None:
         """Make the next call open a new connection."""
-        if not self._is_prepared:
-            self._prepare()
+        self._prepare()
         try:
             self._connection.reset()
         except AnsibleError:
