@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 
 from .._checks import CHECKS
-from .._core import Finding, ProbeKind, Unavailable
+from .._core import Finding, ProbeKind, Refused, Unavailable
 from .._core.kinds import PEER_KINDS
 from .._diagnosis import Diagnosis, ProbeResult
 from .._model import Cluster, DnsPod, Fleet, Node
@@ -194,9 +194,10 @@ def before(diagnosis: Diagnosis) -> shown.Audit:
     return {"status": diagnosis.status, "findings": findings, "needs": needs(diagnosis), "probes": probes(diagnosis)}
 
 
-def unfinished(run: str, status: str, reason: str) -> Report:
+def unfinished(run: str, error: Exception) -> Report:
     """Of a run that was refused, or that failed before it had a diagnosis."""
-    gap = shown.NotChecked(check=None, host=None, cluster=None, reason=reason, left_out=False)
+    status = "refused" if isinstance(error, Refused) else "failed"
+    gap = shown.NotChecked(check=None, host=None, cluster=None, reason=str(error), left_out=False)
     report = Report(schema=SCHEMA, run=run, status=status, findings=[], needs=[], probes=[])
     return {**report, "clusters": {}, "hosts": {}, "repairs": [], "not_checked": [gap]}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._core import Options, Refused, some
+from .._core import Refused, some
 from .._core.options import SCOPES
 from .._declared import held_by_prepare
 from .._plan.format import FORMAT
@@ -30,7 +30,7 @@ from . import (
     trace,
     unfinished,
 )
-from .given import Given, portable
+from .given import Given, portable, report_folder
 from .records import State, Values
 from .targets import pattern_for
 from .variables import Reader, View
@@ -56,10 +56,6 @@ class Context:
         return int(self.arguments["wave"])
 
 
-def _report_folder(given: Values) -> Path:
-    return Path(str(given.get("podnet_report_dir") or Options.report_dir)).expanduser().absolute()
-
-
 def _prepare_folder(location: Path) -> None:
     try:
         folder.create(location)
@@ -83,7 +79,7 @@ def begin(context: Context) -> Result:
     hosts = [str(host) for host in variables["ansible_play_batch"]]
     reader = Reader(variables["groups"], context.warn)
     own = reader.values(View(variables, context.template))
-    location = _report_folder(own)
+    location = report_folder(own)
     if mode in ("remediate", "prepare") and own.get("podnet_plan"):
         saved = start.saved_plan(str(own["podnet_plan"]), FORMAT)
     else:
@@ -141,7 +137,7 @@ def diagnose_snapshots(context: Context) -> Result:
     groups = context.variables["groups"]
     reader = Reader(groups, context.warn)
     own = reader.values(View(context.variables, context.template))
-    location = _report_folder(own)
+    location = report_folder(own)
     # A refusal leaves the report folder alone: the corrected command may well name the snapshots in it.
     Given(own, {}).parse()
     listed = set(groups["all"])
@@ -158,7 +154,7 @@ def diagnose_snapshots(context: Context) -> Result:
 
 def share_snapshots(context: Context) -> None:
     own = Reader(context.variables["groups"], context.warn).values(View(context.variables, context.template))
-    share.share(str(own.get("podnet_snapshots") or _report_folder(own)), Path(share.NAME).absolute(), context.screen)
+    share.share(str(own.get("podnet_snapshots") or report_folder(own)), Path(share.NAME).absolute(), context.screen)
 
 
 def begin_trace(context: Context) -> Result:
@@ -168,7 +164,7 @@ def begin_trace(context: Context) -> Result:
     trace.asked(own)
     if own.get("podnet_snapshots"):
         ends = {name: own[name] for name in ("podnet_from", "podnet_to")}
-        start.open_run(work, State(mode="trace", variables=ends, report_dir=str(_report_folder(own))))
+        start.open_run(work, State(mode="trace", variables=ends, report_dir=str(report_folder(own))))
         trace.load_saved(work, str(own["podnet_snapshots"]))
     else:
         begin(context)
@@ -282,8 +278,9 @@ def _record_unfinished(context: Context, name: str, error: Exception) -> None:
         with contextlib.suppress(Exception):
             given[f"podnet_{key}"] = state.get(key) or context.template(context.variables.get(f"podnet_{key}"))
     # The corrected diagnosis may well name the snapshots in the report folder.
-    location = _report_folder(given) if mode != "diagnose" and "podnet_report_dir" in given else None
-    unfinished.record(state.get("run") or start.new_run_id(), error, location, given.get("podnet_metrics_file"))
+    location = report_folder(given) if mode != "diagnose" and "podnet_report_dir" in given else None
+    report = document.unfinished(state.get("run") or start.new_run_id(), error)
+    unfinished.record(report, location, given.get("podnet_metrics_file"))
 
 
 def run_stage(name: str, context: Context) -> Result | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from .._checks import CHECKS
 from .._core import Options, options
@@ -39,6 +40,10 @@ class Given:
 
     def parse(self) -> Options:
         return options.parse(self.shared, CHECKS, self.by_host)
+
+
+def report_folder(values: Values) -> Path:
+    return Path(str(values.get("podnet_report_dir") or Options.report_dir)).expanduser().absolute()
 
 
 def portable(values: Values) -> Values:

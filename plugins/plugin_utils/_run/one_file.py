@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .._core import Options, Refused, options
+from .._core import Refused, options
 from .._report import document, folder
 from .._report.screen import Screen, is_quiet
 from .._report.text import one_line
@@ -29,7 +29,7 @@ from . import (
     trace,
     unfinished,
 )
-from .given import Given, portable
+from .given import Given, portable, report_folder
 from .records import State, Values, Verdict
 from .this_node import ThisNode
 from .workspace import Workspace
@@ -118,7 +118,7 @@ class Run:
 
     @property
     def location(self) -> Path:
-        return Path(str(self.values.get("podnet_report_dir") or Options.report_dir)).expanduser().absolute()
+        return report_folder(self.values)
 
     def _again(self, playbook: str, *extra: str) -> str:
         """A repair takes Ansible, on a machine that can install it."""
@@ -186,17 +186,15 @@ class Run:
 
 
 def _give_up(run: Run, arguments: argparse.Namespace, error: Exception) -> int:
-    run_id = start.new_run_id()
+    report = document.unfinished(start.new_run_id(), error)
     if arguments.command in metrics_file.MODES:
         # Without root the folder stays as it is: the same command with sudo comes next.
         location = run.location if arguments.command == "audit" and not os.geteuid() else None
-        unfinished.record(run_id, error, location, run.values.get("podnet_metrics_file"))
+        unfinished.record(report, location, run.values.get("podnet_metrics_file"))
     if not isinstance(error, Refused | OSError):
         raise error
     if "json" in arguments:
-        print(
-            json.dumps(document.unfinished(run_id, "refused" if isinstance(error, Refused) else "failed", str(error)))
-        )
+        print(json.dumps(report))
     print(one_line(f"podnet.doctor: {error}"), file=sys.stderr)
     return 2
 

@@ -5,13 +5,13 @@ import json
 from pathlib import Path
 
 from .._core import Refused
-from .._report import document, folder, metrics
+from .._report import folder, metrics
+from .._report.format import Report
 from . import metrics_file
 
 
-def record(run: str, error: Exception, location: Path | None, metrics_path: object) -> None:
+def record(report: Report, location: Path | None, metrics_path: object) -> None:
     """Each is written if it can be: the error may well be about one of the two places."""
-    report = document.unfinished(run, "refused" if isinstance(error, Refused) else "failed", str(error))
     with contextlib.suppress(Refused, OSError):
         if path := metrics_file.locate(metrics_path):
             metrics_file.write(path, report)

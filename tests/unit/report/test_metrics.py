@@ -94,7 +94,7 @@ def test_a_place_that_cannot_take_the_file_is_refused_at_the_start(user, tmp_pat
 
 @pytest.mark.full
 def test_promtool_accepts_the_metrics(tools):
-    for text in (hostile(), metrics.render(document.unfinished(recordings.RUN, "refused", ""))):
+    for text in (hostile(), metrics.render(document.unfinished(recordings.RUN, Refused()))):
         subprocess.run([tools / "promtool", "check", "metrics"], input=text, text=True, check=True)
 
 
@@ -119,7 +119,7 @@ def test_the_alerts_fire_on_real_metrics_and_only_then(tools, tmp_path):
         case(broken, 1, "PodnetBroken"),
         case(broken, 30, "PodnetBroken", *["PodnetFinding"] * 3),
         case(lossy, 30, "PodnetProbeLoss"),
-        case(document.unfinished(recordings.RUN, "refused", ""), 30, "PodnetNoVerdict"),
+        case(document.unfinished(recordings.RUN, Refused()), 30, "PodnetNoVerdict"),
     ]
     suite = {"rule_files": [str(CHECKOUT / "examples/metrics/alerts.yml")], "tests": cases}
     (tmp_path / "tests.yml").write_text(json.dumps(suite))
