@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 # A run that lacks the controller's libraries must get as far as saying so.
 if TYPE_CHECKING:
     from ...module_utils._format import Holder
-    from ...module_utils._orders import Described, Entry, Step
+    from ...module_utils._orders import Answer, Described, Entry, Step
     from ...module_utils._questions import Files
     from .._baseline.facts import Facts
     from .._plan.format import Wave
@@ -93,6 +93,10 @@ class Verdict(TypedDict, total=False):
     failed: bool
     unreachable: bool
     msg: str
+
+
+def complaints(answer: Answer) -> list[str]:
+    return list(filter(None, [answer.get("error"), *answer.get("problems", ())]))
 
 
 def failing(message: str, is_unreachable: bool = False) -> Verdict:

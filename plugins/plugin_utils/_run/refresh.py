@@ -9,6 +9,7 @@ from .._model import Cluster, DnsPod, DnsServer
 from .._plan import planner
 from .._repairs import pods, resolver
 from . import examine
+from .records import complaints
 from .workspace import Workspace
 
 
@@ -70,7 +71,6 @@ def order(work: Workspace) -> dict[str, list[str]]:
 def problems(work: Workspace) -> dict[str, str]:
     found = {}
     for host in work.state.read()["hosts"]:
-        outcome = work.refreshed[host].get() or {}
-        if said := " ".join(filter(None, [outcome.get("error"), *outcome.get("problems", ())])):
+        if said := " ".join(complaints(work.refreshed[host].get() or {})):
             found[host] = f"DNS pods still run on what was undone. {said}"
     return found

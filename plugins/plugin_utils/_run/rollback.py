@@ -6,7 +6,7 @@ from .._core import Refused, count, some
 from .._diagnosis import Diagnosis
 from .._report.screen import Screen
 from . import commands, examine, refresh
-from .records import Rollback, failing
+from .records import Rollback, complaints, failing
 from .workspace import Workspace
 
 Histories = dict[str, Answer]
@@ -59,7 +59,7 @@ def start(work: Workspace) -> dict[str, object]:
 
 
 def _problems_in(outcome: Answer) -> list[str]:
-    found = list(filter(None, [outcome.get("error"), *outcome.get("problems", ())]))
+    found = complaints(outcome)
     if kept := outcome.get("kept"):
         found.append(f"So all of the repair of {' and '.join(kept)} stays, both what is live and what is saved.")
     elif found and outcome.get("changed"):

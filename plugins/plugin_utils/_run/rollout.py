@@ -1,6 +1,7 @@
 """Carry a plan out wave by wave: give the orders, judge the result, and record what became of each repair."""
 
 import time
+from collections.abc import Iterable
 from typing import TypedDict
 
 from ...module_utils._lock import LEASE_SECONDS
@@ -10,7 +11,7 @@ from .._diagnosis import Diagnosis
 from .._plan import planner, scope, stored, verify
 from .._plan.format import Plan, Repair, Wave
 from . import refresh
-from .records import Progress
+from .records import Progress, complaints
 from .workspace import ByHost, Workspace
 
 # Pods and node conditions lag behind a change, so a bad audit is repeated, this often and this long, before it counts.
@@ -57,13 +58,8 @@ def hosts_of(plan: Plan) -> list[str]:
     return list(dict.fromkeys(host for wave in plan["waves"] for host in wave["hosts"]))
 
 
-def _errors(answers: ByHost[Answer], hosts: list[str]) -> list[str]:
-    outcomes = {host: answers[host].get() or {} for host in hosts}
-    return [
-        f"{host}: {message}"
-        for host, outcome in outcomes.items()
-        for message in filter(None, [outcome.get("error"), *outcome.get("problems", ())])
-    ]
+def _errors(answers: ByHost[Answer], hosts: Iterable[str]) -> list[str]:
+    return [f"{host}: {message}" for host in hosts for message in complaints(answers[host].get() or {})]
 
 
 def open_wave(work: Workspace, number: int) -> Opened:
@@ -93,7 +89,7 @@ def compare(work: Workspace, number: int, diagnosis: Diagnosis) -> dict[str, boo
     work.progress.write(progress)
     # A wave is undone only on the word of a whole audit.
     work.scope.write(None)
-    has_errors = _errors(work.outcomes, list(plan["waves"][number]["hosts"]))
+    has_errors = _errors(work.outcomes, plan["waves"][number]["hosts"])
     may_settle = progress["attempt"] < ATTEMPTS or time.time() < progress["settles_by"]
     return {"again": unsettled and may_settle and not has_errors}
 
@@ -125,7 +121,7 @@ def judge_wave(work: Workspace, number: int) -> dict[str, list[str]]:
     plan, progress = work.plan.read(), work.progress.read()
     wave, rest = plan["waves"][number], plan["waves"][number + 1 :]
     changed = any((work.outcomes[host].get() or {}).get("changed") for host in wave["hosts"])
-    progress["stop"] = _errors(work.outcomes, list(wave["hosts"])) or progress["problems"]
+    progress["stop"] = _errors(work.outcomes, wave["hosts"]) or progress["problems"]
     findings, undo = planner.findings_in(wave), []
     if progress["stop"]:
         undo = _order_undo(work, plan, number, changed)
@@ -146,7 +142,7 @@ def close_undo(work: Workspace) -> None:
     plan, progress, number = work.plan.read(), work.progress.read(), work.undoing.read()
     wave = plan["waves"][number]
     outcomes = {host: work.undone[host].get() or {} for host in wave["hosts"]}
-    if problems := _errors(work.undone, list(wave["hosts"])):
+    if problems := _errors(work.undone, wave["hosts"]):
         progress["stop"] += [f"Undoing did not finish on {problem}" for problem in problems]
         progress["stop"].append("No later wave was started.")
         progress["outcomes"].update(dict.fromkeys(planner.findings_in(wave), "failed"))
