@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from .._core import count, some
+from .._core import count
 from . import causes, needs
 from .causes import Cause
 from .format import Report
-from .text import changed_lines, one_line
+from .text import changed_lines, on_hosts, one_line
 
 # GitHub takes 65,536 characters in a comment.
 _LENGTH = 60_000
@@ -52,9 +52,8 @@ def _diff(lines: list[str]) -> str:
 
 def _cause(cause: Cause, about: dict[str, list[str]]) -> Iterator[str]:
     first, fix = cause.first, cause.first["fix"]
-    where = f" on {some(cause.hosts)}" if cause.hosts else ""
     waived = " (waived)" if first["waived"] else ""
-    yield f"### {first['severity'].capitalize()}: {_prose(first['check'] + where)}{waived}"
+    yield f"### {first['severity'].capitalize()}: {_prose(on_hosts(first['check'], cause.hosts))}{waived}"
     explains = f" It explains {count(cause.failed_probes, 'failed probe')}." if cause.failed_probes else ""
     yield f"**Cause:** {_prose(cause.sentence + explains)}"
     if first["waived"]:

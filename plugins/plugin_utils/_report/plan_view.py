@@ -9,7 +9,7 @@ from .._core import count, grouped, some
 from .._plan.format import Outcome, Plan
 from .causes import side_effects
 from .screen import Screen
-from .text import printable
+from .text import on_hosts, printable
 
 _OUTCOME_COLOURS = {"applied": "green", "partly-applied": "bright red", "undone": "bright red", "failed": "bright red"}
 
@@ -47,8 +47,7 @@ def draw_plan(screen: Screen, plan: Plan) -> None:
 
 def _subject(repairs: Sequence[Outcome]) -> str:
     """Of repairs of one check."""
-    hosts = [repair["host"] for repair in repairs if repair["host"]]
-    return repairs[0]["check"] + (f" on {some(hosts)}" if hosts else "")
+    return on_hosts(repairs[0]["check"], (repair["host"] for repair in repairs))
 
 
 def draw_outcomes(screen: Screen, repairs: Sequence[Outcome], stop: Sequence[str]) -> None:

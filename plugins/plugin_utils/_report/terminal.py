@@ -5,7 +5,7 @@ from . import causes, needs
 from .causes import Cause
 from .format import Report
 from .screen import Screen
-from .text import is_sentence
+from .text import is_sentence, on_hosts
 
 COLOURS = {
     "broken": "bright red",
@@ -30,10 +30,9 @@ def _short(text: str, limit: int = 160) -> str:
 
 def _cause(screen: Screen, cause: Cause) -> None:
     first, fix, hosts = cause.first, cause.first["fix"], cause.hosts
-    where = f" on {some(hosts)}" if hosts else ""
     screen.gap()
     screen.say(
-        first["check"] + where + (" (waived)" if first["waived"] else ""),
+        on_hosts(first["check"], hosts) + (" (waived)" if first["waived"] else ""),
         label=first["severity"].upper(),
         colour=COLOURS[first["severity"]],
     )

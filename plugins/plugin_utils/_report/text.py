@@ -2,9 +2,10 @@
 
 import difflib
 import re
+from collections.abc import Iterable
 from itertools import islice
 
-from .._core import count
+from .._core import count, some
 
 # Control characters, lone surrogates, and the marks that reorder what a terminal shows.
 _UNSAFE = re.compile(
@@ -19,6 +20,12 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text.replace("\t", " ").replace("\n", " "))
+
+
+def on_hosts(check: str, hosts: Iterable[str | None]) -> str:
+    """A finding of a whole cluster has no host."""
+    named = [host for host in hosts if host]
+    return f"{check} on {some(named)}" if named else check
 
 
 def is_sentence(instruction: str) -> bool:

@@ -2,15 +2,16 @@
 
 from ...module_utils._lock import LEASE_SECONDS
 from ...module_utils._orders import Answer
-from .._core import Refused, count, some
+from .._core import Refused, count, grouped, some
 from .._diagnosis import Diagnosis
 from .._report.screen import Screen
+from .._report.terminal import COLOURS
+from .._report.text import on_hosts
 from . import commands, examine, refresh
 from .records import Rollback, complaints, failing
 from .workspace import Workspace
 
 Histories = dict[str, Answer]
-_STATUS_COLOURS = {"healthy": "green", "broken": "bright red"}
 _FINDINGS_SHOWN = 5
 
 
@@ -132,14 +133,11 @@ def _say_outcome(screen: Screen, record: Rollback, has_problems: bool, check_mod
 def _say_state(screen: Screen, diagnosis: Diagnosis) -> None:
     if diagnosis.fleet.outsiders and not diagnosis.fleet.clusters:
         return
-    faults = [finding for finding in diagnosis.active if finding.severity != "info"]
-    hosts: dict[str, list[str]] = {}
-    for finding in faults:
-        hosts.setdefault(finding.check, []).extend(filter(None, [finding.host]))
-    causes = [check + (f" on {some(names)}" if names else "") for check, names in hosts.items()][:_FINDINGS_SHOWN]
+    hosts = grouped((finding.check, finding.host) for finding in diagnosis.active if finding.severity != "info")
+    causes = [on_hosts(check, names) for check, names in hosts.items()][:_FINDINGS_SHOWN]
     state = f"The cluster is now {diagnosis.status.upper().replace('-', ' ')}"
     line = f"{state}: {'; '.join(causes)}." if causes else f"{state}."
-    screen.say(line, colour=_STATUS_COLOURS.get(diagnosis.status, "yellow"))
+    screen.say(line, colour=COLOURS[diagnosis.status])
 
 
 def finish(work: Workspace, screen: Screen) -> None:
