@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from ..._core import count, some
+from ..._core import count, grouped, some
 from ..._core.words import OBSTACLES
 from ..._plan.format import Outcome
 from .. import causes, connections, needs, reach
@@ -87,17 +87,15 @@ def _host_states(report: Report) -> dict[str, str]:
 
 
 def _host_kinds(report: Report) -> list[tuple[Host, list[str]]]:
-    alike: dict[str, tuple[Host, list[str]]] = {}
-    for name, host in report["hosts"].items():
-        alike.setdefault(repr({**host, "node": None, "reason": None, "next": None}), (host, []))[1].append(name)
-    return list(alike.values())
+    hosts = report["hosts"]
+    alike = grouped((repr({**host, "node": None, "reason": None, "next": None}), name) for name, host in hosts.items())
+    return [(hosts[names[0]], names) for names in alike.values()]
 
 
 def _repairs(report: Report) -> list[tuple[Outcome, list[str]]]:
-    alike: dict[str, tuple[Outcome, list[str]]] = {}
-    for repair in sorted(report["repairs"], key=lambda repair: _OUTCOMES_IN_ORDER.index(repair["outcome"])):
-        alike.setdefault(repr({**repair, "host": None}), (repair, []))[1].extend(filter(None, [repair["host"]]))
-    return list(alike.values())
+    in_order = sorted(report["repairs"], key=lambda repair: _OUTCOMES_IN_ORDER.index(repair["outcome"]))
+    alike = grouped((repr({**repair, "host": None}), repair) for repair in in_order)
+    return [(repairs[0], [repair["host"] for repair in repairs if repair["host"]]) for repairs in alike.values()]
 
 
 def _levels(report: Report) -> list[str]:
