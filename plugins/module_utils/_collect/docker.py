@@ -34,23 +34,19 @@ _SETS_DROP = re.compile(r"(-P|--policy)\s+FORWARD\s+DROP|^:FORWARD DROP", re.M)
 
 def _package(reader: Reader, daemon: str) -> dict[str, str] | None:
     """The package that holds the daemon, and why it cannot go alone, if it cannot."""
-    if which("dpkg-query"):
-        owner = reader.run(["dpkg-query", "-S", daemon]).out.partition(":")[0]
-        if owner:
-            trial = reader.run(["dpkg", "--no-act", "--log=/dev/null", "--remove", owner])
-            version = reader.run(["dpkg-query", "-W", "-f", "${Version}", owner]).out
-            return {
-                "manager": "apt",
-                "name": owner,
-                "version": version,
-                "obstacle": trial.error if trial.status else "",
-            }
-    query = reader.run(["rpm", "-qf", "--qf", "%{NAME} %{EVR}", daemon])
-    if query.status:
-        return None
-    owner, version = query.out.split()[:2]
-    trial = reader.run(["rpm", "-e", "--test", owner])
-    return {"manager": "dnf", "name": owner, "version": version, "obstacle": trial.error if trial.status else ""}
+    owner = reader.run(["dpkg-query", "-S", daemon]).out.partition(":")[0] if which("dpkg-query") else ""
+    if owner:
+        manager = "apt"
+        trial = reader.run(["dpkg", "--no-act", "--log=/dev/null", "--remove", owner])
+        version = reader.run(["dpkg-query", "-W", "-f", "${Version}", owner]).out
+    else:
+        manager = "dnf"
+        query = reader.run(["rpm", "-qf", "--qf", "%{NAME} %{EVR}", daemon])
+        if query.status:
+            return None
+        owner, version = query.out.split()[:2]
+        trial = reader.run(["rpm", "-e", "--test", owner])
+    return {"manager": manager, "name": owner, "version": version, "obstacle": trial.error if trial.status else ""}
 
 
 def _other_policy_setters(reader: Reader) -> list[str]:

@@ -7,10 +7,8 @@ import re
 from .. import _conntrack
 from .._format import FlowGroup, Modules
 from . import kernel
-from .pods import addresses_in
+from .pods import FIRST_EPHEMERAL_PORT, addresses_in
 from .reader import NotRead, Reader
-
-_FIRST_EPHEMERAL_PORT = 32768
 
 
 def collect(reader: Reader, modules: Modules, pods: dict[str, list[int]]) -> list[FlowGroup]:
@@ -24,7 +22,7 @@ def collect(reader: Reader, modules: Modules, pods: dict[str, list[int]]) -> lis
 
     def keeps_port(client: str, port: int) -> bool:
         """Its socket is still open, or the port was chosen on purpose."""
-        return client in open_ports and (port in open_ports[client] or port < _FIRST_EPHEMERAL_PORT)
+        return client in open_ports and (port in open_ports[client] or port < FIRST_EPHEMERAL_PORT)
 
     summary = _conntrack.summarise(_conntrack.read(), keeps_port)
     if summary.left_out:

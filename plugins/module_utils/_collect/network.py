@@ -83,7 +83,7 @@ def _nft_tables(modules: Modules) -> list[tuple[str, str]] | None:
         return []
     try:
         return [
-            (_NFT_FAMILIES.get(family, ""), _netlink.attributes(body)[1].rstrip(b"\0").decode(errors="replace"))
+            (_NFT_FAMILIES.get(family, ""), _netlink.text(_netlink.attributes(body)[1]))
             for family, body in _netlink.ask(_NFT_GET_TABLE)
         ]
     except OSError:

@@ -21,7 +21,7 @@ from .reader import Reader
 _DNS_CONTAINERS = ("coredns", "node-cache")
 _LOG_TAIL = 64 << 10
 _LISTENING = {"tcp": "0A", "udp": "07"}
-_FIRST_EPHEMERAL_PORT = 32768
+FIRST_EPHEMERAL_PORT = 32768
 _NO_ARP, _PERMANENT = 0x80, 0x4
 
 
@@ -49,7 +49,7 @@ def _listening(path: str, protocol: str) -> Iterator[tuple[str, bool]]:
                 # Listeners come first, ahead of what may be a million connections.
                 if protocol == "tcp":
                     return
-            elif protocol == "tcp" or int(port, 16) < _FIRST_EPHEMERAL_PORT:
+            elif protocol == "tcp" or int(port, 16) < FIRST_EPHEMERAL_PORT:
                 address = _address(digits)
                 yield f"{int(port, 16)}/{protocol}", (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
