@@ -44,7 +44,7 @@ def attribute(kind: int, payload: bytes) -> bytes:
     return ATTRIBUTE.pack(ATTRIBUTE.size + len(payload), kind) + payload + b"\0" * (-len(payload) % 4)
 
 
-def _bodies(datagrams: Iterable[bytes]) -> Iterator[bytes]:
+def bodies(datagrams: Iterable[bytes]) -> Iterator[bytes]:
     """Each message without its header, up to the end of the answer."""
     for data in datagrams:
         offset = 0
@@ -63,21 +63,17 @@ def _bodies(datagrams: Iterable[bytes]) -> Iterator[bytes]:
             offset += (length + 3) & ~3
 
 
-def _split(bodies: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-    return ((body[0], body[_FAMILY_HEADER:]) for body in bodies)
-
-
-def messages(datagrams: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-    """(address family, attributes) of each of netfilter's messages."""
-    return _split(_bodies(datagrams))
+def messages(answer: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """(address family, attributes) of each body in an answer of netfilter's."""
+    return ((body[0], body[_FAMILY_HEADER:]) for body in answer)
 
 
 def exchange(protocol: int, kind: int, body: bytes, dump: bool = True) -> Iterator[bytes]:
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol) as link:
         link.settimeout(5)
         link.send(HEADER.pack(HEADER.size + len(body), kind, _REQUEST | (_DUMP if dump else _ACK), 1, 0) + body)
-        yield from _bodies(iter(lambda: link.recv(1 << 17), b""))
+        yield from bodies(iter(lambda: link.recv(1 << 17), b""))
 
 
 def ask(kind: int, family: int = 0, payload: bytes = b"", dump: bool = True) -> Iterator[tuple[int, bytes]]:
-    return _split(exchange(_NETLINK_NETFILTER, kind, bytes((family, 0, 0, 0)) + payload, dump))
+    return messages(exchange(_NETLINK_NETFILTER, kind, bytes((family, 0, 0, 0)) + payload, dump))

@@ -35,7 +35,7 @@ snapshot.DEADLINE = reader.COMMAND_SECONDS = 3600
 if repeats:
     datagram, done = (open(root + name, "rb").read() for name in ("/datagram", "/done"))
     replay = itertools.chain(itertools.repeat(datagram, repeats), [done])
-    _conntrack.read = lambda: _conntrack.dns_entries(_netlink.messages(replay))
+    _conntrack.read = lambda: _conntrack.dns_entries(_netlink.messages(_netlink.bodies(replay)))
 response = collect.answer(json.load(open(sys.argv[1])))
 print(json.dumps({"response": json.dumps(response, separators=(",", ":"))}))
 """

@@ -133,7 +133,7 @@ def kubeconfig(text):
 
 def netlink(text):
     with contextlib.suppress(OSError):
-        for entry in _conntrack.dns_entries(_netlink.messages([encode(text)])):
+        for entry in _conntrack.dns_entries(_netlink.messages(_netlink.bodies([encode(text)]))):
             assert entry.handle and entry.client
 
 

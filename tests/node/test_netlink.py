@@ -12,7 +12,7 @@ from tests.node.flows import DONE, RECORDED, flow, message
 
 
 def entries(*datagrams):
-    return list(_conntrack.dns_entries(_netlink.messages(datagrams)))
+    return list(_conntrack.dns_entries(_netlink.messages(_netlink.bodies(datagrams))))
 
 
 def test_a_recorded_message():
