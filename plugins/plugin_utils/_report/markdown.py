@@ -44,7 +44,8 @@ def _block(lines: Iterable[str], language: str = "text") -> str:
 
 
 def _diff(lines: list[str]) -> str:
-    more = [f"@{count(len(lines) - _DIFF_LINES, 'more line')}"] if len(lines) > _DIFF_LINES else []
+    # No count: a long diff has been cut once already.
+    more = ["@more in report.json"] if len(lines) > _DIFF_LINES else []
     return _block(
         (f"@@ {line[1:]}".rstrip() if line[0] == "@" else line for line in lines[:_DIFF_LINES] + more), "diff"
     )
