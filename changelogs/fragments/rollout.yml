@@ -13,6 +13,7 @@ bugfixes:
   - A wave that brings a new error is undone, and so is one whose restarted kubelet does not reach the API.
   - CoreDNS's pods are replaced under required anti-affinity. A successor with no node is explained by the scheduler.
   - The quorum guard asks etcd's members just before each restart, and only where there is an etcd.
+  - A saved plan or a journal whose steps are damaged is refused with a message that names the file.
   - Locks are renewed before each wave.
   - A drain stops at a refusal, and quotes it.
   - A rollback keeps the whole of a repair whose file was edited since, so that live and saved rules agree.

@@ -40,6 +40,8 @@ class Journal:
             if document["format"] > FORMAT:
                 raise JournalError(f"{self.path} was written by a newer release; use that one to roll it back.")
             self.entries, self.limited_to = document["entries"], document.get("limited_to")
+            if not all({"state", "wave", "undo"} <= set(entry) for entry in self.entries):
+                raise ValueError("an entry does not say how to undo it")
         except FileNotFoundError:
             pass
         except (ValueError, KeyError, TypeError):

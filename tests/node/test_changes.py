@@ -107,7 +107,13 @@ def test_the_journal_is_private_and_keeps_the_newest_runs():
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [('{"format": 1, "entr', "damaged"), ("[]", "damaged"), ('{"format": 99, "entries": []}', "newer release")],
+    [
+        ('{"format": 1, "entr', "damaged"),
+        ("[]", "damaged"),
+        ('{"format": 1, "entries": [{}]}', "damaged"),
+        ('{"format": 1, "entries": 7}', "damaged"),
+        ('{"format": 99, "entries": []}', "newer release"),
+    ],
 )
 def test_a_journal_that_cannot_be_trusted_is_refused(state, text, reason):
     (state / "journal").mkdir()

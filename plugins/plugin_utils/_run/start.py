@@ -46,6 +46,9 @@ def saved_plan(path: str, newest_format: int) -> State:
         plan = json.loads(Path(path).expanduser().read_bytes())
         if plan["format"] > newest_format:
             raise Refused(f"podnet_plan: {path} was written by a newer release.")
+        steps = (step for wave in plan["waves"] for own in wave["hosts"].values() for step in own)
+        if not all({"kind", "summary"} <= step.keys() and isinstance(step["args"], dict) for step in steps):
+            raise ValueError("a step does not say what it does")
         by_host = plan.get("host_variables")
         return {
             "saved_waves": list(plan["waves"]),
@@ -54,7 +57,7 @@ def saved_plan(path: str, newest_format: int) -> State:
         }
     except OSError as error:
         raise Refused(f"podnet_plan: {path} cannot be read: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise Refused(f"podnet_plan: {path} is not a plan that `remediate.yml --check` wrote.") from None
 
 

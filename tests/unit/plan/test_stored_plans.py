@@ -1,10 +1,15 @@
 """A plan of the first release is refused, with the reason, where its steps are no longer safe."""
 
 import copy
+import json
 
+import pytest
+from ansible_collections.podnet.doctor.plugins.plugin_utils._core import Refused
 from ansible_collections.podnet.doctor.plugins.plugin_utils._plan import planner, stored
+from ansible_collections.podnet.doctor.plugins.plugin_utils._plan.format import FORMAT
+from ansible_collections.podnet.doctor.plugins.plugin_utils._run import start
 
-from tests import recordings
+from tests import recordings, released
 from tests.support.scene import Scene
 
 
@@ -41,3 +46,15 @@ def test_a_plan_that_removes_a_docker_which_is_not_proved_unused():
     diagnosis = recordings.diagnose(snapshots)
     refusal = stored.refusal(old, planner.make(diagnosis)["waves"], diagnosis)
     assert "it would remove docker.io. Docker stays, since a user runs it rootless" in refusal
+
+
+@pytest.mark.parametrize(
+    "wave", [{}, 7, {"hosts": []}, {"hosts": {"n2": ["restart"]}}, {"hosts": {"n2": [{"kind": "command"}]}}]
+)
+def test_a_plan_with_a_damaged_wave_is_refused_as_it_is_read(wave, tmp_path):
+    plan = json.loads(released.PLAN.read_text())
+    assert start.saved_plan(str(released.PLAN), FORMAT)["saved_waves"] == plan["waves"]
+    plan["waves"].append(wave)
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    with pytest.raises(Refused, match="is not a plan"):
+        start.saved_plan(str(tmp_path / "plan.json"), FORMAT)
