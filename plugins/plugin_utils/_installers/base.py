@@ -63,6 +63,15 @@ def known(setting: Setting, flag: str) -> Setting:
     return setting
 
 
+def from_flags(words: Sequence[Word], flag: str, *aliases: str) -> Setting | None:
+    given = flags.occurrences(words, flag, *aliases)
+    if not given:
+        return None
+    # Repeating a list flag adds to it; otherwise the last one wins.
+    value = ",".join(value for value, _ in given) if flag == "cluster-dns" else given[-1][0]
+    return known(Setting(value, given[-1][1].line), flag)
+
+
 class Installer:
     name: ClassVar[str]
     # Loads br_netfilter and turns forwarding on at each start.
@@ -115,13 +124,11 @@ class Installer:
         return None
 
     def evaluate(self, words: Sequence[Word], flag: str) -> Setting:
-        if given := flags.occurrences(words, flag):
-            # Repeating a list flag adds to it; otherwise the last one wins.
-            value = ",".join(value for value, _ in given) if flag == "cluster-dns" else given[-1][0]
-            return known(Setting(value, given[-1][1].line), flag)
-        for path, word in flags.occurrences(words, "config")[-1:]:
-            if path and self.snapshot.text(known(Setting(path, word.line), "config").value) is None:
-                raise Unavailable(f"kubelet's configuration, {path}, does not exist.")
+        if given := from_flags(words, flag):
+            return given
+        config = from_flags(words, "config")
+        if config and config.value and self.snapshot.text(config.value) is None:
+            raise Unavailable(f"kubelet's configuration, {config.value}, does not exist.")
         paths = self.config_files(words)
         default = _DEFAULTS.get(flag, "")
         source = paths[0] if paths else "kubelet"
@@ -153,12 +160,12 @@ class Installer:
             for value, word in flags.occurrences(service.words_of(variable), flag)[-1:]:
                 yield Setting(value, word.line), canceller
 
+    def changed_since_start(self, *paths: str) -> bool:
+        return self.process is not None and any(self.snapshot.changed_after(p, self.process["started"]) for p in paths)
+
     def is_stale(self) -> bool:
         """Whether a file changed after the running kubelet read it."""
-        if self.process is None:
-            return False
-        paths = self.config_files(process_words(self.process))
-        return any(self.snapshot.changed_after(path, self.process["started"]) for path in paths)
+        return self.process is not None and self.changed_since_start(*self.config_files(process_words(self.process)))
 
     def running(self, flag: str) -> Setting | None:
         """None if kubelet is stopped, or if only kubelet itself still knows."""

@@ -11,7 +11,7 @@ from .._parse import flags, resolv
 from .._parse.flags import Word
 from .._parse.lines import Line
 from .._snapshot import Process
-from .base import HOST_RESOLVERS, Edit, Installer, Setting
+from .base import HOST_RESOLVERS, Edit, Installer, Setting, from_flags
 from .service import Service, process_words
 
 _UNITS = ("k0sworker", "k0scontroller")
@@ -71,16 +71,14 @@ class K0s(Installer):
         """A worker profile, which no node holds in a file, may have named the resolver. Its choice would stay."""
         if self.process is None:
             return last.value in HOST_RESOLVERS
-        if flags.occurrences(process_words(self.process), "resolv-conf") and self._changed(*self.service.paths):
+        was_given = flags.occurrences(process_words(self.process), "resolv-conf")
+        if was_given and self.changed_since_start(*self.service.paths):
             return True
-        return last.value in HOST_RESOLVERS and self._changed(HOST_RESOLVERS[0])
-
-    def _changed(self, *paths: str) -> bool:
-        return self.process is not None and any(self.snapshot.changed_after(p, self.process["started"]) for p in paths)
+        return last.value in HOST_RESOLVERS and self.changed_since_start(HOST_RESOLVERS[0])
 
     def next_start(self, flag: str) -> Setting:
-        if flags.occurrences(self._extra_words, flag):
-            return self.evaluate(self._extra_words, flag)
+        if given := from_flags(self._extra_words, flag):
+            return given
         if self.process:
             last: Setting | None = self.evaluate(process_words(self.process), flag)
         else:

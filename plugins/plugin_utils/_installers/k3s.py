@@ -12,7 +12,7 @@ from .._parse import flags, resolv, yaml_file
 from .._parse.flags import Word
 from .._parse.lines import Line, append_line, last_match
 from .._snapshot import Process
-from .base import HOST_RESOLVERS, Edit, Installer, Setting, as_text, known
+from .base import HOST_RESOLVERS, Edit, Installer, Setting, as_text, from_flags, known
 from .service import Service
 
 _FIRST_TO_PREFER_BUNDLED: dict[tuple[int, ...], tuple[int, ...]] = {
@@ -116,16 +116,13 @@ class K3s(Installer):
                 merged[key] = merged.get(key, []) + words if written.endswith("+") else words
         return [word for words in merged.values() for word in words] + self.service.argv
 
-    def _own(self, *names: str) -> Setting | None:
+    def _own(self, flag: str, *aliases: str) -> Setting | None:
         """One of the installer's own flags, or its environment variable. Empty counts as unset."""
-        given = flags.occurrences(self._words, *names)
-        variable = self.service.variables.get(self._variable(names[0]))
-        if given:
-            value = ",".join(value for value, _ in given) if names[0] == "cluster-dns" else given[-1][0]
-            return known(Setting(value, given[-1][1].line), names[0]) if value else None
-        is_read = names[0] in ("resolv-conf", "data-dir")
-        if is_read and variable and variable.value:
-            return known(Setting(variable.value, variable.line), names[0])
+        if given := from_flags(self._words, flag, *aliases):
+            return given if given.value else None
+        variable = self.service.variables.get(self._variable(flag))
+        if flag in ("resolv-conf", "data-dir") and variable and variable.value:
+            return known(Setting(variable.value, variable.line), flag)
         return None
 
     @cached_property
@@ -163,9 +160,7 @@ class K3s(Installer):
         return Setting(self._agent_dir + "/etc/resolv.conf", Line(self.service.name, 0, reason), fallback=True)
 
     def _overridden(self, flag: str) -> Setting | None:
-        if flags.occurrences(self._kubelet_words, flag):
-            return self.evaluate(self._kubelet_words, flag)
-        return self.from_files(self._drop_ins[1], flag)
+        return from_flags(self._kubelet_words, flag) or self.from_files(self._drop_ins[1], flag)
 
     def next_start(self, flag: str) -> Setting:
         explicit = self._overridden(flag) or self._own(flag)
@@ -189,7 +184,7 @@ class K3s(Installer):
 
     def is_stale(self) -> bool:
         paths = (*self._config_paths, *self.service.paths, *self.service.environment_files, *self._drop_ins[1])
-        return self.process is not None and any(self.snapshot.changed_after(p, self.process["started"]) for p in paths)
+        return self.changed_since_start(*paths)
 
     def running(self, flag: str) -> Setting | None:
         if self.process is None or self.is_stale():
@@ -216,13 +211,11 @@ class K3s(Installer):
         return bool(docker and docker.value != "false") or bool(endpoint and "docker" in endpoint.value)
 
     def _prefers_bundled(self, release: tuple[int, ...]) -> bool:
-        given = flags.occurrences(self._words, "prefer-bundled-bin")
+        value = flags.last(self._words, "prefer-bundled-bin")
         if _skips_drop_ins(release):
             in_main = self.config(self._config_path).get("prefer-bundled-bin")
             value = flags.last(self.service.argv, "prefer-bundled-bin") or as_text(in_main or False)
-        else:
-            value = given[-1][0] if given else ""
-        return self.bundles_iptables and value not in ("", "false")
+        return self.bundles_iptables and value not in (None, "", "false")
 
     def uses_bundled_iptables(self, release: tuple[int, ...] = ()) -> bool:
         if self.process and "bundled_first" in self.process:

@@ -58,8 +58,7 @@ class MicroK8s(Installer):
         return (self._automatic_resolver() if is_left_open else None) or self.evaluate(words, flag)
 
     def is_stale(self) -> bool:
-        paths = (_KUBELET, *self.config_files(self._words(_KUBELET)))
-        return self.process is not None and any(self.snapshot.changed_after(p, self.process["started"]) for p in paths)
+        return self.changed_since_start(_KUBELET, *self.config_files(self._words(_KUBELET)))
 
     def running(self, flag: str) -> Setting | None:
         return None if self.process is None or self.is_stale() else self.evaluate(self._words(_KUBELET), flag)
