@@ -38,7 +38,7 @@ class Flaw:
 def _relaying_servers(cluster: Cluster) -> set[str]:
     """Ordinary-looking resolvers that hand queries back to the cluster. Only CoreDNS's loop plugin can tell."""
     found: set[str] = set()
-    for pod in (pod for server in cluster.dns.servers if server.forwards_to_resolver for pod in server.pods):
+    for pod in cluster.dns.resolver_users:
         servers = pod.resolver.servers if pod.resolver else ()
         lines = [] if pod.ready else pod.log_lines("loop")
         if lines and not any(resolv.is_loopback(s) or s in _cluster_addresses(cluster) for s in servers):
@@ -127,12 +127,11 @@ def matters(flaw: Flaw | None, cluster: Cluster) -> bool:
 def bad_copies(cluster: Cluster) -> dict[str, list[tuple[DnsPod, Flaw]]]:
     """By host: DNS pods whose own copy of the file, fixed when they were created, is bad."""
     found: dict[str, list[tuple[DnsPod, Flaw]]] = {}
-    for server in (server for server in cluster.dns.servers if server.forwards_to_resolver):
-        for pod in server.pods:
-            flaw = flaw_in(pod.resolver, cluster) if pod.resolver else None
-            # The node cache shares the host's loopback, where a stub resolver really listens.
-            if flaw and pod.node and (pod.addresses or not pod.ready or not flaw.only_in_a_pod):
-                found.setdefault(pod.node.name, []).append((pod, flaw))
+    for pod in cluster.dns.resolver_users:
+        flaw = flaw_in(pod.resolver, cluster) if pod.resolver else None
+        # The node cache shares the host's loopback, where a stub resolver really listens.
+        if flaw and pod.node and (pod.addresses or not pod.ready or not flaw.only_in_a_pod):
+            found.setdefault(pod.node.name, []).append((pod, flaw))
     return found
 
 

@@ -13,11 +13,9 @@ def silent(cluster: Cluster, explained: Container[Symptom]) -> dict[DnsPod, list
     """Each with the probes that it did not answer."""
     # Where other pods of that node are out of reach too, the replica is not what is wrong.
     cut_off = {(probe.host, probe.target) for probe in judge.failures(cluster, ProbeKind.PEER_TCP)}
-    cut_off |= {
-        (probe.host, probe.target) for probe in cluster.probes if probe.kind == ProbeKind.PEER_UDP and probe.is_dead
-    }
+    cut_off |= {(probe.host, probe.target) for probe in cluster.probes_of(ProbeKind.PEER_UDP) if probe.is_dead}
     # Where no replica gives the right answer, a new pod would give the same wrong one.
-    right = [probe for probe in cluster.probes if probe.kind == ProbeKind.DNS_REPLICA and probe.arrived]
+    right = [probe for probe in cluster.probes_of(ProbeKind.DNS_REPLICA) if probe.arrived]
     served, serving = {(p.host, p.protocol) for p in right}, {(p.target, p.protocol) for p in right}
     failed = [
         probe

@@ -12,7 +12,7 @@ def judge(cluster: Cluster, prunes: bool) -> Finding | None:
     if cluster.dns.coredns is None:
         raise Unavailable("The cluster has no CoreDNS to hold podnet_dns_zones.")
     for server in cluster.dns.servers:
-        if server.corefile is None or not server.corefile.well_formed:
+        if not server.is_readable:
             raise Unavailable(f"The Corefile of {server.name} cannot be read.")
     wanted = dict(cluster.options.dns_zones or ())
     drifted = [

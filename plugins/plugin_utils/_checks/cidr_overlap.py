@@ -96,7 +96,7 @@ def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Fin
     hits = {thing: hit for thing in covered if (hit := [probe for probe in failed if _is_hit(probe, thing, cluster)])}
     shown = list(hits or covered)
     lost = list(dict.fromkeys(probe for probes in hits.values() for probe in probes))
-    astray = [p for p in cluster.probes if p.kind == ProbeKind.POD_EGRESS and any(p.address in t.network for t in hits)]
+    astray = [p for p in cluster.probes_of(ProbeKind.POD_EGRESS) if any(p.address in t.network for t in hits)]
     effect = "so pods' packets for it go astray" if lost else "which no probe shows to do harm so far"
     yield Finding(
         "error" if lost else "info",

@@ -57,7 +57,7 @@ def _stops_readiness(pod: DnsPod, cluster: Cluster) -> Iterator[_tracer.Drop]:
 
 def _absent(cluster: Cluster) -> Finding | None:
     service, server = cluster.dns.service, cluster.dns.coredns
-    if any(probe.arrived for probe in cluster.probes if probe.kind == ProbeKind.DNS_SERVICE):
+    if any(probe.arrived for probe in cluster.probes_of(ProbeKind.DNS_SERVICE)):
         return None
     if service is None:
         proof = Evidence("namespace kube-system", "no Service on port 53")

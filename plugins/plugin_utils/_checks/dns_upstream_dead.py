@@ -15,7 +15,7 @@ from ._check import Check
 
 def _dead_servers(cluster: Cluster) -> dict[tuple[str, int], Evidence]:
     """Silent to hosts as well as pods, with no rule of the node's in the way: so the fault is the server's."""
-    probes = [probe for probe in cluster.probes if probe.kind in (ProbeKind.UPSTREAM, ProbeKind.HOST_RESOLVER)]
+    probes = cluster.probes_of(ProbeKind.UPSTREAM, ProbeKind.HOST_RESOLVER)
     alive = {(probe.address, probe.port) for probe in probes if probe.arrived}
     silent = [p for p in probes if p.kind == ProbeKind.HOST_RESOLVER and p.is_dead and (p.address, p.port) not in alive]
     # A server may serve the hosts, and refuse the pods' addresses.

@@ -32,8 +32,8 @@ def _targets(server: DnsServer, cluster: Cluster) -> list[str]:
 def _missed_names(cluster: Cluster) -> list[Evidence]:
     """A name that pods fail to get, and that a server which cluster DNS does not ask has given a host."""
     failed = judge.failures(cluster, ProbeKind.DNS_NAME)
-    asked = {probe.address for probe in cluster.probes if probe.kind == ProbeKind.UPSTREAM}
-    others = [probe for probe in cluster.probes if probe.kind == ProbeKind.HOST_RESOLVER and probe.address not in asked]
+    asked = {probe.address for probe in cluster.probes_of(ProbeKind.UPSTREAM)}
+    others = [probe for probe in cluster.probes_of(ProbeKind.HOST_RESOLVER) if probe.address not in asked]
     for lookup in {lookup.question: lookup for lookup in failed}.values():
         if knowing := next((probe for probe in others if probe.resolves(lookup.question)), None):
             return [Evidence(lookup.question, f"{lookup.account}; {knowing.address} resolves it for {knowing.host}")]
@@ -76,8 +76,7 @@ def _handed_now(pod: DnsPod, cluster: Cluster) -> tuple[str, ...]:
 def _old_copies(cluster: Cluster) -> Iterator[Finding]:
     # A copy whose servers are silent is dns-upstream-dead's business.
     failing = {probe.target for probe in judge.failures(cluster, ProbeKind.UPSTREAM)}
-    listed = (pod for server in cluster.dns.servers if server.forwards_to_resolver for pod in server.pods)
-    old = [pod for pod in listed if pod.uid not in failing and _handed_now(pod, cluster)]
+    old = [pod for pod in cluster.dns.resolver_users if pod.uid not in failing and _handed_now(pod, cluster)]
     copy = old[0].resolver if old else None
     if copy is None:
         return
@@ -114,8 +113,7 @@ def on_cluster(cluster: Cluster) -> Iterator[Finding]:
     for server in cluster.dns.servers:
         # A cache that hands everything to CoreDNS, or a looping copy, is not this check's business.
         targets = [target for target in _targets(server, cluster) if not resolvers.leads_back(target, cluster)]
-        is_readable = server.corefile and server.corefile.well_formed
-        lacks_forward = server is cluster.dns.coredns and is_readable and not server.root_forward
+        lacks_forward = server is cluster.dns.coredns and server.is_readable and not server.root_forward
         is_as_wanted = set(targets) == set(wanted) or (server.forwards_to_resolver and set(targets) == set(wanted[:3]))
         if lacks_forward or (targets and not is_as_wanted):
             drifted.append((server, targets))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._core import Evidence, Finding, cite
-from .._model import Cluster, DnsPod, Node
+from .._model import Cluster, Node
 from .._parse.resolv import Resolver
 from .._repairs import pods, resolver
 from ._check import Check
@@ -15,18 +15,14 @@ def _differs(file: Resolver | None, wanted: Sequence[str]) -> bool:
     return file is None or set(file.servers) != set(wanted)
 
 
-def _stale_pods(node: Node, cluster: Cluster, wanted: Sequence[str]) -> list[DnsPod]:
-    here = (pod for s in cluster.dns.servers if s.forwards_to_resolver for pod in s.pods if pod.node is node)
-    return [pod for pod in here if pod.resolver and _differs(pod.resolver, wanted)]
-
-
 def on_node(node: Node, cluster: Cluster) -> Finding | None:
     wanted = cluster.options.on(node.name).kubelet_nameservers
     if not wanted:
         return None
     settings = filter(None, (node.installer.next_start(resolver.FLAG), node.kubelet.running(resolver.FLAG)))
     astray = next((setting for setting in settings if _differs(node.resolver(setting.value), wanted)), None)
-    stale = _stale_pods(node, cluster, wanted)
+    here = (pod for pod in cluster.dns.resolver_users if pod.node is node)
+    stale = [pod for pod in here if pod.resolver and _differs(pod.resolver, wanted)]
     # Without the API, pods can be neither replaced nor counted on to be.
     replaceable = stale if cluster.api_host else []
     if not astray and not replaceable:

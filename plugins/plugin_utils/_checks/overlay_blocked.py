@@ -48,7 +48,7 @@ def _tunnel(blocked: list[Crossing], cluster: Cluster) -> Finding | None:
         if link.kind == "vxlan"
         else ("IP protocol 4", "ip proto 4")
     )
-    beneath = [p for p in cluster.probes if p.kind == ProbeKind.UNDERLAY and {p.host, p.target} == set(first.nodes)]
+    beneath = [p for p in cluster.probes_of(ProbeKind.UNDERLAY) if {p.host, p.target} == set(first.nodes)]
     evidence = [crossings.cite(p) for p in (*(each.failed[0] for each in blocked[:3]), *beneath[:1])]
     pairs = [crossing.nodes for crossing in blocked]
     return _finding(f"{port} ({link.name})", capture, pairs, evidence, crossings.consequences(blocked, cluster))

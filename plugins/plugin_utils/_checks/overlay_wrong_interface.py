@@ -28,7 +28,7 @@ def _why_wrong(node: Node, family: int, endpoint: str, cluster: Cluster) -> Evid
     if known is None or node.links.holding(endpoint) == node.links.uplink:
         return None
     # A NIC of its own for the tunnel is common. It is wrong only if the node's other address does better.
-    echoes = [probe for probe in cluster.probes if probe.kind == ProbeKind.UNDERLAY and probe.target == node.name]
+    echoes = [probe for probe in cluster.probes_of(ProbeKind.UNDERLAY) if probe.target == node.name]
     lost = [probe for probe in echoes if probe.address == endpoint]
     if lost and all(p.is_dead for p in lost) and any(p.arrived and p.address == known for p in echoes):
         return Evidence(f"underlay probe from {lost[0].host}", f"{lost[0].account}; {known} answers")

@@ -21,7 +21,7 @@ def _runs_as_process(cluster: Cluster) -> set[str]:
 @once_per_cluster
 def _silent_replicas(cluster: Cluster) -> set[str]:
     """The addresses that answered nobody. A pod that keeps crashing is ready for moments, too short for any rule."""
-    asked = [probe for probe in cluster.probes if probe.kind == ProbeKind.DNS_REPLICA]
+    asked = cluster.probes_of(ProbeKind.DNS_REPLICA)
     return {probe.address for probe in asked if probe.is_dead} - {probe.address for probe in asked if probe.got_reply}
 
 

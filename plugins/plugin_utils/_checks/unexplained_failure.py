@@ -113,7 +113,7 @@ def _sides(failed: list[Probe], cluster: Cluster) -> tuple[list[Node], list[Node
         ends = {name for crossing in broken for name in crossing.nodes}
         failing = {name for name in ends if all(each.failed for each in crossings.by_node(cluster)[name])} or failing
     tried = {probe.subject for probe in judge.results(cluster) if probe.kind in kinds}
-    tried |= {probe.host for probe in cluster.probes if probe.kind == ProbeKind.POD_EGRESS and probe.arrived}
+    tried |= {probe.host for probe in cluster.probes_of(ProbeKind.POD_EGRESS) if probe.arrived}
     return (
         [node for node in cluster.networked if node.name in failing],
         [node for node in cluster.networked if node.name in tried - failing],

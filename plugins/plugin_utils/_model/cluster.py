@@ -89,6 +89,9 @@ class Cluster:
         records = ((node.name, record) for node in self.nodes for record in node.snapshot.data.get("probes", ()))
         return [Probe.from_record(host, record) for host, record in records]
 
+    def probes_of(self, *kinds: ProbeKind) -> list[Probe]:
+        return [probe for probe in self.probes if probe.kind in kinds]
+
     def probes_from(self, node: Node, *kinds: ProbeKind) -> list[Probe]:
         return [probe for probe in self._probes_by_host.get(node.name, ()) if not kinds or probe.kind in kinds]
 

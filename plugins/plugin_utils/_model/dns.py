@@ -84,6 +84,10 @@ class DnsServer:
     def corefile(self) -> _corefile.Corefile | None:
         return self.parse({}) if self.path in self.files else None
 
+    @property
+    def is_readable(self) -> bool:
+        return self.corefile is not None and self.corefile.well_formed
+
     @cached_property
     def forwards(self) -> list[_corefile.Forward]:
         return [forward for forward in _corefile.forwards(self.corefile) if forward.in_effect] if self.corefile else []
@@ -95,17 +99,16 @@ class DnsServer:
     @property
     def inherits_resolver(self) -> bool:
         """Whether its pods get kubelet's resolver file as their own."""
-        policy = self.workload["dns_policy"] if self.workload else "Default"
-        return policy == "Default" or (
-            policy == "ClusterFirst" and bool(self.workload and self.workload["host_network"])
-        )
+        if self.workload is None:
+            return True
+        policy = self.workload["dns_policy"]
+        return policy == "Default" or (policy == "ClusterFirst" and bool(self.workload["host_network"]))
 
     @property
     def forwards_to_resolver(self) -> bool:
         """Assumed, as in every stock Corefile, when the Corefile cannot be seen."""
-        unread = self.corefile is None or not self.corefile.well_formed
         return self.inherits_resolver and (
-            unread or any(t.text == POD_RESOLVER for f in self.forwards for t in f.targets)
+            not self.is_readable or any(t.text == POD_RESOLVER for f in self.forwards for t in f.targets)
         )
 
     def cite(self, path: str, line: int, text: str) -> Evidence:
@@ -172,6 +175,11 @@ class ClusterDns:
     @property
     def servers(self) -> list[DnsServer]:
         return [server for server in (self.coredns, self.cache) if server]
+
+    @property
+    def resolver_users(self) -> list[DnsPod]:
+        """The pods that forward to the servers in their copy of kubelet's resolver file."""
+        return [pod for server in self.servers if server.forwards_to_resolver for pod in server.pods]
 
     @cached_property
     def cache_addresses(self) -> list[str]:
