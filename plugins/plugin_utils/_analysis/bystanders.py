@@ -90,7 +90,7 @@ class Bystanders:
                 continue
             is_guests = link.kind == "bridge" and link.name not in own_links(node)
             address = next((a for a in self._free(route.destination) if node.links.towards(a) == link.name), None)
-            if address and not (is_guests and not self._ports_of(link.name)):
+            if address and not (is_guests and self._is_empty_bridge(link.name)):
                 found[link.name] = Party(
                     f"{'guests' if is_guests else 'hosts'} on {link.name}", address, link=link.name
                 )
@@ -107,9 +107,8 @@ class Bystanders:
     def _guests(self) -> Iterator[tuple[Party, Party]]:
         """Two on each bridge but the pods'."""
         for link in self.node.net.links.values():
-            ports = (
-                self._ports_of(link.name) if link.kind == "bridge" and link.name != self.node.pod_network.bridge else []
-            )
+            is_guests = link.kind == "bridge" and link.name != self.node.pod_network.bridge
+            ports = self._ports_of(link.name) if is_guests else []
             subnets = [str(each) for each in link.addresses if each.family == self.family and each.scope == "global"]
             addresses = list(islice(self._free(subnets[0]), 1, 3)) if subnets else []
             if not subnets and self.family == 4:
@@ -173,10 +172,11 @@ class Bystanders:
         for party in (*lans, *named):
             yield from ((party, server) for server in (self._pod, self._peer, host) if server)
             yield from ((client, party) for client in (self._pod, host) if client)
-        if host and self._pod:
-            yield self._pod, host
-        for lan in self.networks if host and self._pod and self.family == 4 else ():
-            if host and self._pod and self.node.net.ipv4_setting(lan.link, "rp_filter") == 1:
+        if host is None or self._pod is None:
+            return
+        yield self._pod, host
+        for lan in self.networks if self.family == 4 else ():
+            if self.node.net.ipv4_setting(lan.link, "rp_filter") == 1:
                 yield Party(f"forged senders on {lan.link}", self._pod.address, "forged", lan.link, lan.link), host
 
     def _node_ports(self) -> Iterator[Connection]:

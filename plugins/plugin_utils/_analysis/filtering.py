@@ -12,7 +12,7 @@ from .. import _cnis, _tracer
 from .._core import ProbeKind, Unavailable
 from .._model import BACKENDS, Cluster, Node, once_per_cluster, proxy_mode
 from .._parse.lines import Line, line_at
-from . import drops
+from . import drops, overlay
 
 MARK = "podnet-doctor"
 # How the comments on the rules of this collection, and of the pod networks, begin.
@@ -61,19 +61,18 @@ def foreign_rules(node: Node, backend: str) -> Iterator[tuple[_tracer.Table, _tr
 
 
 @once_per_cluster
-def _pod_addresses(cluster: Cluster) -> tuple[set[str], netaddr.IPSet]:
-    """The pods that exist, and the ranges in which all of them are known."""
-    living = {address for node in cluster.networked for pod in node.pods for address in pod.addresses}
+def _known_ranges(cluster: Cluster) -> netaddr.IPSet:
+    """Those in which every pod that exists is known."""
     known = netaddr.IPSet(subnet for node in cluster.networked for subnet in node.pod_network.subnets)
-    return living, known if cluster.absent_nodes or cluster.api_host is None else cluster.pod_ranges
+    return known if cluster.absent_nodes or cluster.api_host is None else cluster.pod_ranges
 
 
 def freshness(node: Node, cluster: Cluster, backend: str) -> tuple[int, int]:
     """How many of a backend's DNAT targets are living pods, and how many are pods that have gone."""
     text = "".join(node.commands.output(f"{name}-{backend}-save") for name in ("iptables", "ip6tables"))
     targets = set(re.findall(r"KUBE-SEP.*--to-destination \[?([0-9a-f.:]+?)\]?:\d+\b(?![:\]])", text))
-    living, known = _pod_addresses(cluster)
-    return len(targets & living), sum(target in known for target in targets - living)
+    living, known = overlay.pod_homes(cluster).keys() & targets, _known_ranges(cluster)
+    return len(living), sum(target in known for target in targets - living)
 
 
 def cluster_backend(node: Node, cluster: Cluster) -> str | None:

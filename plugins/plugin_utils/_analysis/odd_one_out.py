@@ -54,7 +54,7 @@ def _table(nodes: Sequence[Node]) -> dict[str, dict[str, str]]:
 
 
 def _grouped(values: dict[str, str], nodes: Sequence[Node]) -> dict[str, list[str]]:
-    return grouped((values[node.name], node.name) for node in (node for node in nodes if node.name in values))
+    return grouped((values[node.name], node.name) for node in nodes if node.name in values)
 
 
 def compare(failing: Sequence[Node], working: Sequence[Node]) -> list[Evidence]:

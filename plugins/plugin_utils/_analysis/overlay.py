@@ -61,7 +61,7 @@ def own_address(node: Node, link: _tracer.Link, family: int) -> str | None:
 
 def tunnel(node: Node, family: int) -> _tracer.Link | None:
     """The VXLAN or IPIP link that carries this family's pod traffic."""
-    followed = (link for link in node.links.tunnels if link.kind in ("vxlan", "ipip") and link.tunnel)
+    followed = (link for link in node.links.tunnels if link.kind in ("vxlan", "ipip"))
     usable = [link for link in followed if link.tunnel and not link.tunnel.external and own_address(node, link, family)]
     return usable[0] if len(usable) == 1 else None
 

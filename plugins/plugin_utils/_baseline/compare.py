@@ -51,12 +51,11 @@ def _differences(before: Facts, after: Facts) -> Iterator[Difference]:
 class Changes:
     """The same change on many hosts is one entry. Those that a finding cites as its evidence come first."""
 
-    def __init__(self, findings: Iterable[shown.Finding]) -> None:
-        self._findings: dict[str | None, list[shown.Finding]] = {}
+    def __init__(self, findings: Sequence[shown.Finding]) -> None:
+        self._findings = grouped((finding["host"], finding) for finding in findings)
         self._ranks: dict[str, int] = {}
         for finding in findings:
             self._ranks.setdefault(finding["id"], len(self._ranks))
-            self._findings.setdefault(finding["host"], []).append(finding)
         self._entries: dict[Difference, shown.Difference] = {}
 
     def _cited_by(self, host: str | None, subject: str) -> Iterator[str]:

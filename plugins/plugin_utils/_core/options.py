@@ -189,8 +189,12 @@ def _upstream(name: str, text: str) -> str:
     return join_server(*server)
 
 
+def _upstreams(name: str, value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_upstream(name, item) for item in _items(name, value)))
+
+
 def _nameservers(name: str, value: object) -> tuple[str, ...]:
-    servers = tuple(dict.fromkeys(_upstream(name, item) for item in _items(name, value)))
+    servers = _upstreams(name, value)
     if len(servers) > resolv.SERVER_LIMIT or not all(map(resolv.address_of, servers)):
         raise Refused(f"{name} takes at most three IP addresses, without ports.")
     return servers
@@ -209,7 +213,7 @@ def _zones(name: str, value: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
             raise Refused(f"{name}: {zone} is listed twice.")
         if servers in (None, ""):
             raise Refused(f"{name}: {zone} has no servers. To stop forwarding it, give it [].")
-        zones[zone] = tuple(dict.fromkeys(_upstream(name, item) for item in _items(name, servers)))
+        zones[zone] = _upstreams(name, servers)
     return tuple(sorted(zones.items()))
 
 
@@ -240,16 +244,15 @@ def _waiver(name: str, value: object, checks: Collection[str]) -> Waiver:
     return Waiver(_choice(name, value["check"], checks), hosts, str(value["reason"]), expires, severity)
 
 
-def _convert(key: str, value: Any, checks: Collection[str]) -> object:
-    name = "podnet_" + key
+def _convert(name: str, value: Any, checks: Collection[str]) -> object:
+    key = name.removeprefix("podnet_")
     if key in _CHOICES:
         return _choice(name, value, _CHOICES[key])
     if key in ("probe", "reboot"):
         return _TRUTH[_choice(name, str(value).lower(), _TRUTH)]
     if key in ("only", "skip", "allow"):
-        return tuple(
-            _choice(name, item, [*checks, "all"] if key == "allow" else checks) for item in _items(name, value)
-        )
+        valid = [*checks, "all"] if key == "allow" else checks
+        return tuple(_choice(name, item, valid) for item in _items(name, value))
     if key == "waivers":
         return tuple(_waiver(name, item, checks) for item in (value if isinstance(value, list | tuple) else [value]))
     if key == "connections":
@@ -262,7 +265,7 @@ def _convert(key: str, value: Any, checks: Collection[str]) -> object:
     if key == "to":
         parse_target(name, str(value))
     if key == "upstream_dns":
-        return tuple(dict.fromkeys(_upstream(name, item) for item in _items(name, value)))
+        return _upstreams(name, value)
     if key == "dns_zones":
         return _zones(name, value)
     if key == "kubelet_nameservers":
@@ -287,10 +290,8 @@ def _convert(key: str, value: Any, checks: Collection[str]) -> object:
 
 
 def _parse(variables: Mapping[str, Any], checks: Collection[str]) -> Options:
-    given = {name[7:]: variables[name] for name in VARIABLES if variables.get(name) not in (None, "")}
-    converted: dict[str, Any] = {
-        field_of("podnet_" + key): _convert(key, value, checks) for key, value in given.items()
-    }
+    given = [name for name in VARIABLES if variables.get(name) not in (None, "")]
+    converted: dict[str, Any] = {field_of(name): _convert(name, variables[name], checks) for name in given}
     return Options(**converted)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, cast
 
@@ -44,7 +44,7 @@ class Probe:
     doubt: str = ""
     # The Node whose kubelet the API server is to call.
     node: str = ""
-    tries: Sequence[Try] = field(default=())
+    tries: Sequence[Try] = ()
 
     @classmethod
     def from_record(cls, host: str, record: ProbeRecord) -> Probe:
@@ -77,14 +77,18 @@ class Probe:
     def flow(self) -> _tracer.Flow:
         return _tracer.Flow(self.source, self.address, self.protocol, self.port, size=self.size or 60)
 
+    @property
+    def _replies(self) -> Iterator[str]:
+        return (attempt["reply"] for attempt in self.tries if "reply" in attempt)
+
     @cached_property
     def answer(self) -> Answer | None:
-        reply = next((attempt["reply"] for attempt in self.tries if "reply" in attempt), None)
+        reply = next(self._replies, None)
         return dns_messages.answer(reply) if reply and dns_messages.available() else None
 
     def resolves(self, name: str) -> bool:
         """For a probe that asks several questions."""
-        answers = (dns_messages.answer(attempt["reply"]) for attempt in self.tries if "reply" in attempt)
+        answers = map(dns_messages.answer, self._replies)
         return any(each.records and each.question == name.rstrip(".").lower() for each in answers)
 
     @property
@@ -95,12 +99,9 @@ class Probe:
     @cached_property
     def is_turned_away(self) -> bool:
         """A resolver refused each of the questions. Many refuse some, and serve their own zones."""
-        replies = [attempt["reply"] for attempt in self.tries if "reply" in attempt]
-        if (
-            self.kind not in (ProbeKind.UPSTREAM, ProbeKind.HOST_RESOLVER)
-            or not replies
-            or not dns_messages.available()
-        ):
+        replies = list(self._replies)
+        asks_resolver = self.kind in (ProbeKind.UPSTREAM, ProbeKind.HOST_RESOLVER)
+        if not (asks_resolver and replies and dns_messages.available()):
             return False
         return all(dns_messages.answer(reply).code == "REFUSED" for reply in replies)
 

@@ -56,10 +56,10 @@ def _forwarding(host: Node, cluster: Cluster, families: Sequence[int]) -> Findin
 def _bridge_netfilter(host: Node, families: Sequence[int]) -> Finding | None:
     keys = [f"net/bridge/bridge-nf-call-{'ip' if family == 4 else 'ip6'}tables" for family in families]
     # The module's own default is on, so only a file that turns it off has to be outdone.
-    lasting = dict.fromkeys(keys, "1") if boot.switched_off(host, keys) or not host.detected else {}
+    lasting = keys if boot.switched_off(host, keys) or not host.detected else []
     found = [
         *kernel.load_module(host, _MODULE),
-        *kernel.persist(host, _unsaved(host, list(lasting))),
+        *kernel.persist(host, _unsaved(host, lasting)),
         *kernel.set_now(host, dict.fromkeys(keys, "1")),
     ]
     summary = "Send bridged traffic through netfilter, now and at boot."

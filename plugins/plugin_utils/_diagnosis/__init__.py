@@ -197,12 +197,12 @@ def diagnose(fleet: Fleet, expects_nodes: bool = True) -> Diagnosis:
         for check in CHECKS.values():
             found += _run_check(diagnosis, cluster, check, found)
         diagnosis.everything += found
-        _attempt(diagnosis, NotChecked(None, None, "", cluster.name), partial(_list_gaps, diagnosis, cluster))
+        gap = NotChecked(None, None, "", cluster.name)
+        _attempt(diagnosis, gap, partial(_list_gaps, diagnosis, cluster))
         selected = [finding for finding in found if cluster.options.on(finding.host).selects(finding.check)]
         findings = [_settle(finding, cluster.options.on(finding.host)) for finding in _fold(selected)]
         findings = side_effects.weigh(findings, cluster)
         diagnosis.findings += findings
-        gap = NotChecked(None, None, "", cluster.name)
         _attempt(diagnosis, gap, partial(_attribute_probes, diagnosis, cluster, findings))
         diagnosis.needs += _attribute_needs(cluster, findings)
     for host in fleet.outsiders:

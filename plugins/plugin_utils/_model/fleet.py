@@ -20,10 +20,11 @@ class Fleet:
         self.unheard = {name: host for name, host in absent.items() if host.status != "skipped"}
         audited = [host for host in self.hosts.values() if isinstance(host, Node)]
         self.outsiders = [host for host in audited if host.detected is None]
-        groups = grouped((node.api.get("authority", ""), node) for node in (host for host in audited if host.detected))
+        members = [host for host in audited if host.detected]
+        groups = grouped((node.api.get("authority", ""), node) for node in members)
         if "" in groups and len(groups) == 2:
             # Nodes whose kubeconfig could not be read can only belong to the one cluster that there is.
-            groups = {"": [host for host in audited if host.detected]}
+            groups = {"": members}
         self.clusters = [
             Cluster(f"c{number}", nodes, options.among(node.name for node in nodes), limited)
             for number, nodes in enumerate(groups.values(), 1)

@@ -7,7 +7,7 @@ from functools import partial
 from ...modules.coredns_forward import DOCUMENTATION
 from .. import _corefile
 from .._checks import CHECKS, _zones
-from .._core import Finding, Fix, Probe, ProbeKind, Refused, join_server, options, split_server, steps
+from .._core import Finding, Fix, ProbeKind, Refused, join_server, options, split_server, steps
 from .._corefile import stub_zones
 from .._diagnosis import Diagnosis
 from .._model import Node
@@ -53,7 +53,7 @@ class ActionModule(RepairAction):
     def variables(self) -> Values:
         allowed = list(self.selected()) * self.arguments["force"]
         if self._zone:
-            return {"podnet_dns_zones": {self._zone: self.arguments["upstreams"] or []}, "podnet_allow": allowed}
+            return {"podnet_dns_zones": {self._zone: self.arguments["upstreams"]}, "podnet_allow": allowed}
         return {"podnet_upstream_dns": self.arguments["upstreams"], "podnet_allow": allowed}
 
     def wanted(self, diagnosis: Diagnosis, node: Node) -> list[Finding]:
@@ -63,13 +63,14 @@ class ActionModule(RepairAction):
         if self._zone:
             cluster = diagnosis.fleet.clusters[0]
             found = _zones.judge(cluster, prunes=False)
-            named = [replace(found, check="dns-zone-drift", cluster=cluster.name)] if found else []
-            return [replace(finding, fix=pods.ask_before_outage(finding.fix)) for finding in named]
+            if found is None:
+                return []
+            return [replace(found, check="dns-zone-drift", cluster=cluster.name, fix=pods.ask_before_outage(found.fix))]
         return [replace(finding, severity="error") for finding in diagnosis.findings]
 
     def _answering_targets(self, node: Node) -> list[str]:
         servers = [split_server(text) for text in self.arguments["upstreams"]]
-        if not servers or None in servers:
+        if None in servers:
             raise Refused("upstreams takes IP addresses, with or without a port.")
         if not dns_messages.available():
             raise Refused(dns_messages.MISSING)
@@ -79,7 +80,7 @@ class ActionModule(RepairAction):
         ]
         request = {"probes": [probe.to_record() for probe in probes]}
         for probe, tries in zip(probes, self.remote.call("probe", request)["tries"], strict=True):
-            if not Probe.from_record(node.name, {**probe.to_record(), "tries": tries}).arrived:
+            if not replace(probe, tries=tries).arrived:
                 reason = f"{join_server(probe.address, probe.port)} does not answer this host, so nothing was changed."
                 raise Refused(reason)
         return [join_server(probe.address, probe.port) for probe in probes]
