@@ -31,11 +31,9 @@ def on_node(node: Node, cluster: Cluster) -> Finding | None:
         s for s in (running, node.installer.next_start(_FLAG)) if s and (s.value or not node.installer.embeds_proxy)
     ]
     wrong = next((s for s in settings if _is_wrong(s.value.split(",")[0], node, cluster)), None)
-    held = (pod for pod in node.pods if pod.uses_cluster_dns and pod.resolver and pod.resolver.in_use)
-    stale = next(
-        (pod.resolver.in_use[0] for pod in held if pod.resolver and _is_wrong(pod.resolver.servers[0], node, cluster)),
-        None,
-    )
+    copies = (pod.resolver for pod in node.pods if pod.uses_cluster_dns and pod.resolver)
+    held = (copy.in_use[0] for copy in copies if copy.in_use)
+    stale = next(((server, line) for server, line in held if _is_wrong(server, node, cluster)), None)
     name = cluster.dns.service["name"]
     service = Evidence(f"Service kube-system/{name}", f"cluster DNS is at {right}")
     confirm, explains = f"kubectl -n kube-system get service {shlex.quote(name)}", [DnsAddress(node.name)]

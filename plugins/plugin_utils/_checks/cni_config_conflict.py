@@ -17,8 +17,8 @@ _SAMPLES = ("containerd-net", "crio", "podman", "bridge")
 _AGENTS = {profile.name: profile.agent for profile in _cnis.PROFILES if profile.agent}
 
 
-def _networks(node: Node) -> list[cni.Cni]:
-    return [each for each in cni.configured(node.snapshot) if each.kind != "loopback"]
+def _ranges(network: cni.Cni) -> netaddr.IPSet:
+    return netaddr.IPSet(netaddr.IPNetwork(subnet).cidr for subnet in network.subnets)
 
 
 @once_per_cluster
@@ -31,7 +31,7 @@ def _is_foreign(first: cni.Cni, node: Node, cluster: Cluster) -> bool:
     if first.network not in _SAMPLES and _first_networks(cluster) == {first.network}:
         return False
     given = netaddr.IPSet(node.kubelet.pod_ranges)
-    is_outside = not netaddr.IPSet(netaddr.IPNetwork(subnet).cidr for subnet in first.subnets) & given
+    is_outside = not _ranges(first) & given
     has_own_subnets = first.kind in ("bridge", "ptp") and bool(first.subnets)
     return has_own_subnets and is_outside and (bool(given) or first.network in _SAMPLES)
 
@@ -50,14 +50,14 @@ def _is_abandoned(first: cni.Cni, rightful: cni.Cni, node: Node, cluster: Cluste
 
 def on_node(node: Node, cluster: Cluster) -> Finding | None:
     cni.require_valid_first(node.snapshot)
-    networks = _networks(node)
+    networks = [each for each in cni.configured(node.snapshot) if each.kind != "loopback"]
     rightful = next((each for each in networks[1:] if each.network not in _SAMPLES), None)
     if rightful is None:
         return None
     first = networks[0]
     if not _is_foreign(first, node, cluster) and not _is_abandoned(first, rightful, node, cluster):
         return None
-    ranges = netaddr.IPSet(netaddr.IPNetwork(subnet).cidr for subnet in first.subnets)
+    ranges = _ranges(first)
     strays = [pod for pod in node.pods if any(address in ranges for address in pod.addresses)]
     failed = judge.failures(cluster) if strays else []
     lost = [probe for probe in failed if probe.source in ranges or probe.address in ranges]

@@ -78,9 +78,8 @@ def on_cluster(cluster: Cluster) -> Iterator[Finding]:
     ]
     evidence += [line for pod in server.pods for line in pod.log_lines("upstream")][:1]
     if forward.is_root:
-        fix = corefile.forward_elsewhere(
-            cluster, list({id(s): s for _, f, s, _, _ in found if f.is_root}.values()), alive
-        )
+        affected = dict.fromkeys(s for _, f, s, _, _ in found if f.is_root)
+        fix = corefile.forward_elsewhere(cluster, list(affected), alive)
     else:
         fix = manual(
             f"Bring that server back, or correct the stub zone {forward.zone}. Stub zones are never edited for you."

@@ -21,26 +21,23 @@ def _own_calls(node: Node, cluster: Cluster) -> Iterator[tuple[str, _tracer.Trac
         return
     for service in kube_services.served_on(node, cluster):
         ports = [port for port in service.ports if port["protocol"] == "TCP"]
-        for own in (
-            each for each in service.on(node) if each.pod and ports and service is not kube_services.dns(cluster)
-        ):
+        own = next((each for each in service.on(node) if each.pod), None)
+        if own and ports and service is not kube_services.dns(cluster):
             flow = _tracer.Flow(own.address, service.addresses[0], "tcp", ports[0]["port"])
             yield f"{own.address} is behind Service {service.name}", _tracer.trace(cluster.network, flow)
             return
 
 
 def on_node(node: Node, cluster: Cluster) -> Finding | None:
-    if node.pod_network.bridge is None or node.pod_network.uses_ebpf:
-        return None
     bridge = node.pod_network.bridge
+    if bridge is None or node.pod_network.uses_ebpf:
+        return None
     ports = [name for name, link in node.net.links.items() if link.master == bridge and link.hairpin is False]
     for account, trace in _own_calls(node, cluster) if ports else ():
         if drop := next((drop for drop in trace.drops if drop.kind == DropKind.HAIRPIN_OFF), None):
             path = node.pod_network.cni.path if node.pod_network.cni else "the CNI file"
             place = node.pod_network.profile.hairpin_place
-            what = (
-                f"has hairpin mode off on {node.pod_network.bridge}, so a pod cannot reach itself through its Service."
-            )
+            what = f"has hairpin mode off on {bridge}, so a pod cannot reach itself through its Service."
             evidence = [Evidence(drop.interface or bridge, "hairpin off"), Evidence("call", account), drops.cite(drop)]
             confirm = f"bridge -d link show dev {shlex.quote(drop.interface or '')}"
             fix = manual(

@@ -19,21 +19,14 @@ def _capacity(subnet: netaddr.IPNetwork) -> int:
     return int(subnet.size) - (3 if subnet.version == 4 else 2)
 
 
-def _leases(node: Node) -> dict[str, dict[str, list[str]]]:
-    folders = node.snapshot.sections["leases"]
-    return {
-        path: found
-        for path, found in folders.items()
-        if node.pod_network.cni and posixpath.basename(path) == node.pod_network.cni.network
-    }
-
-
 def on_node(node: Node, cluster: Cluster) -> Finding | None:
     if node.pod_network.cni is None or not node.pod_network.subnets:
         return None
     listed = [pod for pod in node.api.get("pods", ()) if pod["phase"] not in ("Succeeded", "Failed")]
     in_use = {address for pod in (*node.snapshot.sections["pods"], *listed) for address in pod["addresses"]}
-    for folder, leases in _leases(node).items():
+    for folder, leases in node.snapshot.sections["leases"].items():
+        if posixpath.basename(folder) != node.pod_network.cni.network:
+            continue
         leaked = [address for address in leases["leaked"] if address not in in_use]
         for family in node.pod_network.families if leaked else ():
             subnets = [

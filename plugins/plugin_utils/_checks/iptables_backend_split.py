@@ -1,7 +1,6 @@
 """The cluster and the host write to different iptables backends."""
 
 import shlex
-from dataclasses import replace
 
 from .. import _tracer
 from .._analysis import drops, filtering
@@ -103,8 +102,8 @@ def on_node(node: Node, cluster: Cluster) -> Finding | None:
         confirm = shlex.join(drops.confirm_command(blocking[0]))
     else:
         confirm = "iptables -V; iptables-nft-save | grep -c KUBE-; iptables-legacy-save | grep -c KUBE-"
-    finding = Finding(severity, what, evidence, confirm, _fix(node, cluster, used, blocking, misdirects))
-    return replace(finding, explains=[*map(drops.key, blocking), *([ServiceRules(node.name)] if misdirects else [])])
+    explains = [*map(drops.key, blocking), *([ServiceRules(node.name)] if misdirects else [])]
+    return Finding(severity, what, evidence, confirm, _fix(node, cluster, used, blocking, misdirects), explains)
 
 
 CHECK = Check("iptables-backend-split", rank=110, on_node=on_node)

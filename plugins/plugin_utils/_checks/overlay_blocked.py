@@ -54,7 +54,7 @@ def _tunnel(blocked: list[Crossing], cluster: Cluster) -> Finding | None:
     return _finding(f"{port} ({link.name})", capture, pairs, evidence, crossings.consequences(blocked, cluster))
 
 
-def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding]:
+def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding | None]:
     judge.require_probes(cluster)
     calls = [
         p for p in blame.unexplained(cluster, explained, ProbeKind.BGP) if ways.trace(p, cluster).verdict == "passes"
@@ -65,8 +65,8 @@ def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Fin
         yield _finding(f"TCP port {port} (BGP)", f"tcp port {port}", pairs, evidence, [ProbeLost(p.key) for p in calls])
         return
     blocked = [each for each in crossings.unexplained(cluster, explained) if _is_swallowed(each, cluster)]
-    if blocked and (finding := _tunnel(blocked, cluster)):
-        yield finding
+    if blocked:
+        yield _tunnel(blocked, cluster)
 
 
 CHECK = Check("overlay-blocked", rank=290, on_symptoms=on_symptoms)

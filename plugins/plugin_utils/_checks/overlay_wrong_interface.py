@@ -75,13 +75,12 @@ def _api_server(node: Node, calls: list[Probe], cluster: Cluster) -> Finding | N
     return Finding("error", what, evidence, confirm, fix, explains, node.name)
 
 
-def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding]:
+def on_symptoms(cluster: Cluster, explained: Container[Symptom]) -> Iterator[Finding | None]:
     judge.require_probes(cluster)
     dead = grouped((n, each) for each in crossings.unexplained(cluster, explained) if each.is_dead for n in each.nodes)
     calls = blame.unexplained(cluster, explained, ProbeKind.API_SERVICE)
     for node in cluster.networked:
-        if finding := _tunnel(node, dead.get(node.name, []), cluster) or _api_server(node, calls, cluster):
-            yield finding
+        yield _tunnel(node, dead.get(node.name, []), cluster) or _api_server(node, calls, cluster)
 
 
 CHECK = Check("overlay-wrong-interface", rank=260, on_symptoms=on_symptoms)

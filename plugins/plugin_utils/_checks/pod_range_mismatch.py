@@ -20,19 +20,16 @@ def _ranges(texts: list[str]) -> netaddr.IPSet:
     return netaddr.IPSet(netaddr.IPNetwork(text).cidr for text in texts if "/" in text)
 
 
-def _is_alone_in_failing(node: Node, cluster: Cluster, explained: Container[Symptom]) -> bool:
-    own = crossings.by_node(cluster)[node.name]
-    is_cut_off = bool(own) and all(crossing.is_dead for crossing in own) and CutOff(node.name) not in explained
-    return is_cut_off or bool(sandboxes.shared_addresses(node, cluster))
-
-
 def _cni_strays(node: Node, cluster: Cluster, explained: Container[Symptom]) -> Finding | None:
     """Many set-ups ignore podCIDR and route the CNI's ranges themselves, so it takes a failure to show harm."""
     given, used = node.kubelet.pod_ranges, node.pod_network.subnets
-    if not given or _ranges(used).issubset(_ranges(given)) or not _is_alone_in_failing(node, cluster, explained):
+    if not given or _ranges(used).issubset(_ranges(given)):
         return None
     own = crossings.by_node(cluster)[node.name]
+    is_cut_off = bool(own) and all(crossing.is_dead for crossing in own) and CutOff(node.name) not in explained
     shared = sandboxes.shared_addresses(node, cluster)
+    if not is_cut_off and not shared:
+        return None
     cni = node.pod_network.cni
     elsewhere = (profile.subnets_source for profile in _cnis.PROFILES if profile.node_subnets(node.snapshot))
     source = cni.path if cni and cni.subnets else next(elsewhere, "the pod network's settings")

@@ -46,14 +46,15 @@ def on_node(node: Node, cluster: Cluster) -> Finding | None:
     judge.require_dns_probes(cluster)
     traps = sorted(_traps(node, cluster))
     pod = vantages.resolving(node, cluster)
-    if pod and pod.resolver and pod.uses_cluster_dns and "." in pod.resolver.search:
+    copy = pod.resolver if pod and pod.uses_cluster_dns else None
+    if copy and "." in copy.search:
         traps.append(
             ("warning", ".", "is a lone dot, which makes lookups fail in Alpine pods", "the pod's search list holds it")
         )
     if not traps:
         return None
     severity, suffix, effect, said = traps[0]
-    is_latent = bool(pod and pod.resolver and pod.uses_cluster_dns and suffix not in pod.resolver.search)
+    is_latent = copy is not None and suffix not in copy.search
     file = node.resolver(node.kubelet.value(resolver.FLAG))
     bad = {trap[1] for trap in traps}
     fix, line = manual(_RECREATE), pod.resolver.search_line if pod and pod.resolver else None
