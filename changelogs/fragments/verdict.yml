@@ -18,6 +18,7 @@ minor_changes:
     ``hairpin-off``, ``service-misfit``, ``cluster-domain-mismatch``, ``pod-range-mismatch`` and
     ``node-identity-mismatch``.
 bugfixes:
+  - audit - on a dual-stack cluster, rules that drop IPv4 between pods are traced with IPv4 packets at both ends.
   - audit - a warning, a policy of Calico or Cilium, a mesh or an eBPF data path no longer hides an outage.
   - audit - an upstream resolver that refuses every question is not ``ok``.
   - audit - no error for a packet that nothing sends, nor for a DNS pod that uses the host's resolver.

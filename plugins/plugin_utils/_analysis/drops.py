@@ -1,7 +1,6 @@
 """Name and cite what the tracer found in a packet's way."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 import netaddr
 
@@ -10,6 +9,7 @@ from .._core import Evidence
 from .._core.symptoms import Obstacle, Symptom
 from .._model import BACKENDS, Cluster, Node, kube_services, once_per_cluster, program
 from .._tracer import DropKind, family_of
+from . import overlay
 
 _ANY_PORT = 8080
 
@@ -64,16 +64,6 @@ def is_by_policy(path: _tracer.Path) -> bool:
     return any(drop.owner == "network-policy" for drop in path.drops)
 
 
-@once_per_cluster
-def _sample_pods(cluster: Cluster) -> dict[int, list[tuple[Node, str]]]:
-    """For each family, a pod on each of two nodes: one of them is remote for any node."""
-    per_node = {
-        f: ((n, a) for n in cluster.networked for a in islice(filter(None, (p.address(f) for p in n.pods)), 1))
-        for f in (4, 6)
-    }
-    return {family: list(islice(pods, 2)) for family, pods in per_node.items()}
-
-
 def _local_pod(node: Node, cluster: Cluster, family: int) -> str | None:
     pods = sorted(
         node.pods, key=lambda pod: cluster.is_restricted(pod, "Egress") + cluster.is_restricted(pod, "Ingress")
@@ -82,7 +72,7 @@ def _local_pod(node: Node, cluster: Cluster, family: int) -> str | None:
 
 
 def remote_pod(node: Node, cluster: Cluster, family: int) -> str | None:
-    seen = next((address for other, address in _sample_pods(cluster)[family] if other is not node), None)
+    seen = next((address for name, address in overlay.sample_pods(cluster)[family].items() if name != node.name), None)
     # With no other node in view, a route to pods elsewhere shows where they are.
     routes = (
         route for route in node.net.routes(family) if route.gateway and route.prefix_length and route.table == "main"
