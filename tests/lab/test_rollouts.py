@@ -19,8 +19,8 @@ DRIFT = "dns-upstream-drift"
 MANAGER = "network-manager-interferes"
 
 
-def patch(lab, name, spec, namespace="kube-system"):
-    lab.kubectl("patch", f"--namespace={namespace}", name, "--type=merge", "--patch=" + json.dumps({"spec": spec}))
+def patch(lab, name, spec, namespace="kube-system", kind="merge"):
+    lab.kubectl("patch", f"--namespace={namespace}", name, f"--type={kind}", "--patch=" + json.dumps({"spec": spec}))
 
 
 def uids(lab):
@@ -121,7 +121,10 @@ def test_the_only_dns_pod_goes_first_only_with_consent(lab, doctor):
 def test_a_successor_with_no_node_is_explained_by_the_scheduler(lab, doctor):
     patch(lab, "deployment/coredns", {"replicas": 1})
     wait_until(lambda: len(lab.dns_pods()) == 1, "one replica")
-    patch(lab, "deployment/coredns", {"template": {"spec": {"tolerations": None}}})
+    # The pod that stays reloads, and this CoreDNS is unready through its 5 s of lameduck then. kubeadm allows 30 s.
+    patient = {"name": "coredns", "readinessProbe": {"failureThreshold": 30}}
+    template = {"spec": {"tolerations": None, "containers": [patient]}}
+    patch(lab, "deployment/coredns", {"template": template}, kind="strategic")
     lab.kubectl("rollout", "status", "--namespace=kube-system", "deployment/coredns", "--timeout=90s")
     wait_until(lambda: len(lab.dns_pods()) == 1, "the old replica to go")
     lab.kubectl("cordon", "n1", "n2")
