@@ -69,9 +69,11 @@ def _listening(service: KubeService, endpoint: Endpoint, cluster: Cluster) -> li
     if endpoint.pod and "listens" in endpoint.pod.data:
         return None if endpoint.pod.is_meshed or endpoint.pod.has_own_network else list(endpoint.pod.data["listens"])
     corefile = cluster.dns.coredns.corefile if cluster.dns.coredns else None
+    if service is not kube_services.dns(cluster) or not corefile:
+        return None
     asked = cluster.probes_of(ProbeKind.DNS_REPLICA)
     answers = (probe.got_reply for probe in asked if probe.address == endpoint.address)
-    return ["53/tcp", "53/udp"] if service is kube_services.dns(cluster) and corefile and any(answers) else None
+    return ["53/tcp", "53/udp"] if any(answers) else None
 
 
 def _misses(service: KubeService, port: Port, cluster: Cluster) -> Evidence | None:

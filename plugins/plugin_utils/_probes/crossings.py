@@ -44,7 +44,7 @@ class Crossing:
 def crossings(cluster: Cluster) -> dict[tuple[tuple[str, str], int], Crossing]:
     found: dict[tuple[tuple[str, str], int], Crossing] = {}
     failed = set(judge.failures(cluster))
-    for probe in (probe for probe in cluster.probes if probe.kind in _DIRECT_KINDS):
+    for probe in cluster.probes_of(*_DIRECT_KINDS):
         for nodes in ways.pairs(probe, cluster):
             family = family_of(probe.address)
             crossing = found.setdefault((nodes, family), Crossing(nodes, family))

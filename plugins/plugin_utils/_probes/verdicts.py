@@ -60,15 +60,13 @@ def _plain(probe: Probe, cluster: Cluster) -> Verdict:
 @once_per_cluster
 def _reached(cluster: Cluster) -> tuple[set[str], set[tuple[str, str]]]:
     """The nodes whose pods answer another node's, and the (node, pod) of the senders that they answer."""
-    calls = [p for p in cluster.probes if p.kind in (ProbeKind.PEER_TCP, ProbeKind.PEER_UDP) and p.pod and p.arrived]
+    calls = [p for p in cluster.probes_of(ProbeKind.PEER_TCP, ProbeKind.PEER_UDP) if p.pod and p.arrived]
     return {probe.target for probe in calls}, {(probe.host, probe.pod) for probe in calls}
 
 
 @once_per_cluster
 def _without_dns(cluster: Cluster) -> set[tuple[str, str]]:
-    return {
-        (p.host, p.pod) for p in cluster.probes if p.kind in (ProbeKind.DNS_SERVICE, ProbeKind.DNS_CACHE) and p.is_dead
-    }
+    return {(p.host, p.pod) for p in cluster.probes_of(ProbeKind.DNS_SERVICE, ProbeKind.DNS_CACHE) if p.is_dead}
 
 
 def _may_be_hidden_policy(probe: Probe, cluster: Cluster) -> bool:
@@ -164,12 +162,12 @@ def _application(probe: Probe, cluster: Cluster) -> Verdict:
 
 @once_per_cluster
 def _answering_node_ports(cluster: Cluster) -> set[int]:
-    return {probe.port for probe in cluster.probes if probe.kind == ProbeKind.NODE_PORT and probe.arrived}
+    return {probe.port for probe in cluster.probes_of(ProbeKind.NODE_PORT) if probe.arrived}
 
 
 @once_per_cluster
 def _answering_only_beside_their_pods(cluster: Cluster) -> set[int]:
-    asked = [probe for probe in cluster.probes if probe.kind == ProbeKind.NODE_PORT and probe.outcomes]
+    asked = [probe for probe in cluster.probes_of(ProbeKind.NODE_PORT) if probe.outcomes]
     others = {probe.port for probe in asked if bool(probe.arrived) == bool(ways.pairs(probe, cluster))}
     return _answering_node_ports(cluster) - others
 
